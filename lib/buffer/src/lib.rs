@@ -1,0 +1,1 @@
+//! A checksummed, group-synced disk queue.

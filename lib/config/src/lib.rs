@@ -1,0 +1,1 @@
+//! Loads Vector-style configuration files and reports mistakes by line.

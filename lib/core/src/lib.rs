@@ -1,0 +1,1 @@
+//! Events, acknowledgements, templates and codecs.

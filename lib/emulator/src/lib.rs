@@ -1,0 +1,1 @@
+//! A strict Pub/Sub and Cloud Tasks emulator with scripted faults.

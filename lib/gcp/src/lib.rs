@@ -1,0 +1,1 @@
+//! Credentials, connections and calls to Google Cloud APIs.

@@ -1,0 +1,1 @@
+//! An ordered, at-least-once Google Cloud Pub/Sub sink.

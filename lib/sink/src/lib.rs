@@ -1,0 +1,1 @@
+//! A framework for ordered, at-least-once sinks.

@@ -1,0 +1,1 @@
+//! An at-least-once Google Cloud Tasks sink.

@@ -1,0 +1,3 @@
+//! The `vector-gcp` program.
+
+fn main() {}
