@@ -1,0 +1,99 @@
+//! Replaces `SECRET[backend.key]`. This comes after parsing, so no secret can alter the syntax.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    path::PathBuf,
+};
+
+use super::backend::{Backend, SecretError};
+use crate::{Diagnostic, Diagnostics, Node, node::Value, source::Location};
+
+const OPENER: &str = "SECRET[";
+
+#[derive(Default)]
+pub(super) struct Secrets {
+    backends: BTreeMap<String, Backend>,
+    /// The files that resolving has read or tried to.
+    pub paths: BTreeSet<PathBuf>,
+}
+
+impl Secrets {
+    /// Takes the `secret` section out of `root`.
+    pub fn take_from(root: &mut Node) -> Result<Self, Diagnostics> {
+        let (mut secrets, mut errors) = (Self::default(), Diagnostics::default());
+        for (name, node) in root
+            .take("secret")
+            .map(Node::entries)
+            .transpose()?
+            .unwrap_or_default()
+        {
+            secrets.backends.extend(
+                errors
+                    .check(Backend::parse(node))
+                    .map(|backend| (name, backend)),
+            );
+        }
+        errors.or_ok(secrets)
+    }
+
+    pub fn resolve(&mut self, root: &mut Node) -> Result<(), Diagnostics> {
+        let mut errors = Diagnostics::default();
+        self.visit(root, &mut errors);
+        errors.or_ok(())
+    }
+
+    fn visit(&mut self, node: &mut Node, errors: &mut Diagnostics) {
+        match &mut node.value {
+            Value::String(text) => {
+                errors.check(self.substitute(text, &node.location));
+            }
+            Value::List(items) => items.iter_mut().for_each(|item| self.visit(item, errors)),
+            Value::Table(table) => {
+                for (mut name, mut entry) in mem::take(&mut table.entries) {
+                    errors.check(self.substitute(&mut name, &entry.key));
+                    self.visit(&mut entry.value, errors);
+                    errors.check(table.insert(name, entry.key, entry.value));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn substitute(&mut self, text: &mut String, location: &Location) -> Result<(), Diagnostic> {
+        let mut from = 0;
+        while let Some(found) = text[from..].find(OPENER) {
+            let start = from + found;
+            from = start + OPENER.len();
+            let Some((name, key)) = reference(&text[from..]) else {
+                continue;
+            };
+            let written = format!("{OPENER}{name}.{key}]");
+            let value = self
+                .look_up(name, key)
+                .map_err(|cause| location.error(format!("cannot resolve {written}: {cause}")))?;
+            location.source.redactions.hide(&value, &written);
+            text.replace_range(start..start + written.len(), &value);
+            from = start + value.len();
+        }
+        Ok(())
+    }
+
+    fn look_up(&mut self, name: &str, key: &str) -> Result<String, SecretError> {
+        let backend = self
+            .backends
+            .get_mut(name)
+            .ok_or_else(|| SecretError::NoBackend {
+                name: name.to_owned(),
+            })?;
+        self.paths.insert(backend.path(key)?);
+        backend.read(key)
+    }
+}
+
+/// The backend and key of a `backend.key]` at the start of `text`.
+fn reference(text: &str) -> Option<(&str, &str)> {
+    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && !"_.-/".contains(c))?;
+    let (name, key) = text[..end].split_once('.')?;
+    (text[end..].starts_with(']') && !name.is_empty() && !key.is_empty()).then_some((name, key))
+}
