@@ -1,0 +1,82 @@
+//! What can go wrong. Damaged data and a full disk are not among it.
+
+use std::{io, path::PathBuf, sync::Arc};
+
+use snafu::Snafu;
+
+use crate::format::VERSION;
+
+/// Why a buffer could not be opened.
+#[derive(Debug, Snafu)]
+#[snafu(visibility(pub(crate)))]
+pub enum OpenError {
+    /// Another buffer has the directory open.
+    #[snafu(display("the disk buffer in {} is in use; stop the other process, or give each its own directory", path.display()))]
+    Locked {
+        /// The directory.
+        path: PathBuf,
+    },
+    /// A file has a format that this build does not know. Nothing was changed.
+    #[snafu(display("{} has disk buffer format {version}, and this release reads format {VERSION}; drain the buffer with the release that wrote it", path.display()))]
+    UnknownVersion {
+        /// The file.
+        path: PathBuf,
+        /// Its format version.
+        version: u32,
+    },
+    /// A segment has a name that this build would not have given it. Nothing was changed.
+    #[snafu(display("{} is not named as a disk buffer segment; restore its name, or move it away", path.display()))]
+    UnknownSegment {
+        /// The file.
+        path: PathBuf,
+    },
+    /// The operating system refused.
+    #[snafu(display("cannot open the disk buffer at {}: {source}; check that this user can write there", path.display()))]
+    Open {
+        /// The file or directory.
+        path: PathBuf,
+        /// The refusal.
+        source: io::Error,
+    },
+}
+
+/// Why an entry was not stored.
+#[derive(Clone, Debug, Snafu)]
+#[snafu(visibility(pub(crate)))]
+pub enum AppendError {
+    /// The entry would not fit even in an empty buffer. Others still may.
+    #[snafu(display(
+        "an entry of {size} bytes can never fit in the disk buffer, which takes at most {limit}; raise `max_size`"
+    ))]
+    TooLarge {
+        /// The entry's length.
+        size: usize,
+        /// The greatest length that fits.
+        limit: u64,
+    },
+    /// There is no room, and no reader is left to make any.
+    #[snafu(display("the disk buffer is full and is no longer being read; restart to drain it"))]
+    Closed,
+    /// The disk failed. Every later append fails too; what was synced can still be read.
+    #[snafu(display("cannot write to the disk buffer in {}: {source}; check the disk, then restart", path.display()))]
+    Write {
+        /// The directory.
+        path: PathBuf,
+        /// The failure.
+        source: Arc<io::Error>,
+    },
+}
+
+/// Why the next entry could not be read. Nothing is skipped: the next call tries again.
+#[derive(Debug, Snafu)]
+#[snafu(visibility(pub(crate)))]
+pub enum ReadError {
+    /// The operating system refused.
+    #[snafu(display("cannot read the disk buffer in {}: {source}; check the disk and the files' owner", path.display()))]
+    Read {
+        /// The directory.
+        path: PathBuf,
+        /// The refusal.
+        source: io::Error,
+    },
+}
