@@ -1,0 +1,60 @@
+//! Where tokens come from.
+
+use std::time::Duration;
+
+use google_cloud_auth::credentials::AccessTokenCredentials;
+
+use super::{explain::explain, file::CredentialsFile, metadata::MetadataServer};
+use crate::{Code, Secret, Status};
+
+const TOKEN_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) enum Source {
+    File(CredentialsFile),
+    Metadata(MetadataServer),
+}
+
+impl Source {
+    pub fn universe(&self) -> &str {
+        match self {
+            Self::File(file) => file.universe(),
+            Self::Metadata(server) => server.universe(),
+        }
+    }
+
+    pub fn quota_project(&self) -> Option<String> {
+        match self {
+            Self::File(file) => file.quota_project().map(str::to_owned),
+            Self::Metadata(_) => None,
+        }
+    }
+
+    /// A new token, and the credentials that renew it in the background for as long as they live.
+    ///
+    /// They are built afresh because the auth library has no deadline, cannot be made to refresh,
+    /// and never tries again after a refusal.
+    pub async fn fetch(&self) -> Result<(Secret, AccessTokenCredentials), Status> {
+        let timeout = match self {
+            Self::File(file) => TOKEN_TIMEOUT + file.executable_timeout(),
+            Self::Metadata(_) => TOKEN_TIMEOUT,
+        };
+        let late = |_| Status::new(Code::Unavailable, format!("none came within {timeout:?}"));
+        tokio::time::timeout(timeout, self.request()).await.map_err(late)?
+    }
+
+    async fn request(&self) -> Result<(Secret, AccessTokenCredentials), Status> {
+        let credentials = match self {
+            Self::File(file) => {
+                file.credentials().map_err(|reason| Status::new(Code::Unauthenticated, reason))?
+            }
+            Self::Metadata(server) => server.credentials().await?,
+        };
+        match credentials.access_token().await {
+            Ok(token) => Ok((token.token.into(), credentials)),
+            Err(error) if error.is_transient() => {
+                Err(Status::new(Code::Unavailable, explain(&error)))
+            }
+            Err(error) => Err(Status::new(Code::Unauthenticated, explain(&error))),
+        }
+    }
+}

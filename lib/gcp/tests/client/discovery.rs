@@ -1,0 +1,108 @@
+//! The search for application default credentials.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use vector_gcp_client::{Code, Connection, OpenError};
+
+use crate::{
+    assert_says,
+    credentials::{file, token, user},
+    post,
+    server::{Reply, Server, Setup, closed_port, reply},
+    try_open,
+};
+
+fn value(text: &'static str) -> Reply {
+    reply(200, &[("metadata-flavor", "Google")], text)
+}
+
+async fn open_on(metadata: &Server, api: &Server) -> Result<Connection, OpenError> {
+    let host = metadata.address.to_string();
+    try_open(json!({ "endpoint": api.url() }), &[("GCE_METADATA_HOST", &host)]).await
+}
+
+/// Fails the first `outage` requests.
+async fn metadata(universe: &'static str, outage: usize) -> Arc<Server> {
+    Server::start(move |seen, number| {
+        assert_eq!(seen.header("metadata-flavor"), "Google");
+        Some(match seen.head.uri.path().rsplit('/').next() {
+            _ if number < outage => reply(503, &[], ""),
+            Some("email") => value("vm@acme.test"),
+            Some("universe-domain") => value(universe),
+            _ => token(0, 3600),
+        })
+    })
+    .await
+}
+
+#[tokio::test]
+async fn the_variable_comes_before_gclouds_file_and_must_be_usable() {
+    let home = tempfile::tempdir().unwrap();
+    let folder = home.path().join(".config/gcloud");
+    std::fs::create_dir_all(&folder).unwrap();
+    let credentials = user("https://issuer.invalid").to_string();
+    std::fs::write(folder.join("application_default_credentials.json"), &credentials).unwrap();
+    let named = file(credentials);
+
+    let search = async |path: &str| {
+        let variables =
+            [("HOME", home.path().to_str().unwrap()), ("GOOGLE_APPLICATION_CREDENTIALS", path)];
+        let connection = try_open(json!({ "endpoint": "https://api.invalid" }), &variables).await;
+        connection.map(|connection| connection.identity().to_string())
+    };
+    assert!(search("").await.unwrap().ends_with("(gcloud)"));
+    let found = search(named.path().to_str().unwrap()).await.unwrap();
+    assert!(found.ends_with("(GOOGLE_APPLICATION_CREDENTIALS)"));
+    let absent = home.path().join("absent.json");
+    assert_says(&search(absent.to_str().unwrap()).await.unwrap_err(), &["absent.json"]);
+}
+
+#[tokio::test]
+async fn the_metadata_server_gives_an_identity_and_tokens() {
+    let (api, metadata) =
+        (Server::echo(Setup::default()).await, metadata("googleapis.com", 0).await);
+    let connection = open_on(&metadata, &api).await.unwrap();
+    assert_eq!(connection.identity().iam_member().unwrap(), "serviceAccount:vm@acme.test");
+    post(&connection).await.unwrap();
+    assert_eq!(api.last().header("authorization"), "Bearer hunter2-0");
+}
+
+#[tokio::test]
+async fn with_no_credentials_every_place_is_listed() {
+    let (_socket, host) = closed_port();
+    let home = tempfile::tempdir().unwrap();
+    let variables =
+        [("GCE_METADATA_HOST", &*host), ("CLOUDSDK_CONFIG", home.path().to_str().unwrap())];
+    let error =
+        try_open(json!({ "endpoint": "https://api.invalid" }), &variables).await.unwrap_err();
+    assert_says(
+        &error,
+        &["credentials_path", "GOOGLE_APPLICATION_CREDENTIALS", variables[1].1, &host],
+    );
+}
+
+#[tokio::test]
+async fn a_machine_without_a_service_account_has_no_credentials() {
+    let api = Server::echo(Setup::default()).await;
+    let metadata = Server::start(|_, _| Some(reply(404, &[], ""))).await;
+    assert_says(&open_on(&metadata, &api).await.unwrap_err(), &["no service account", "404"]);
+}
+
+#[tokio::test]
+async fn a_metadata_outage_is_not_missing_credentials() {
+    let (api, metadata) =
+        (Server::echo(Setup::default()).await, metadata("googleapis.com", 4).await);
+    let connection = open_on(&metadata, &api).await.unwrap();
+    assert_eq!(post(&connection).await.unwrap_err().code, Code::Unavailable);
+    post(&connection).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_universe_learnt_after_an_outage_withholds_the_token() {
+    let (api, metadata) =
+        (Server::echo(Setup::default()).await, metadata("other.invalid", 3).await);
+    let connection = open_on(&metadata, &api).await.unwrap();
+    assert_says(&post(&connection).await.unwrap_err(), &["other.invalid"]);
+    assert!(api.seen().is_empty());
+}
