@@ -1,0 +1,81 @@
+//! Encodes gRPC replies and statuses.
+
+use std::future::ready;
+
+use http::{HeaderMap, HeaderValue, StatusCode};
+use http_body_util::BodyExt;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use prost::Message;
+
+use super::PREFIX_BYTES;
+use crate::{
+    Code, Status,
+    proto::{iam, rpc},
+    wire::{ERROR_INFO_TYPE, Reply, Response, error_info, response},
+};
+
+const CONTENT_TYPE: &str = "application/grpc";
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+/// Statuses quote the request, and clients refuse headers past about 8 KiB.
+const MAX_MESSAGE_BYTES: usize = 1024;
+/// Field 1, length-delimited.
+const MESSAGE_ID_KEY: u8 = 0x0a;
+
+pub fn reply(reply: Reply) -> Response {
+    let mut frame = vec![0; PREFIX_BYTES];
+    match reply {
+        // Written by hand, since a `PublishResponse` would allocate a string for each id.
+        Reply::MessageIds(ids) => {
+            let mut digits = itoa::Buffer::new();
+            for id in ids {
+                let id = digits.format(id).as_bytes();
+                frame.extend_from_slice(&[MESSAGE_ID_KEY, id.len() as u8]);
+                frame.extend_from_slice(id);
+            }
+        }
+        Reply::Topic(topic) => frame.extend(topic.encode_to_vec()),
+        Reply::Permissions(permissions) => {
+            frame.extend(iam::TestIamPermissionsResponse { permissions }.encode_to_vec());
+        }
+        Reply::Task(task) => frame.extend(task.encode_to_vec()),
+    }
+    let length = (frame.len() - PREFIX_BYTES) as u32;
+    frame[1..PREFIX_BYTES].copy_from_slice(&length.to_be_bytes());
+
+    let trailers = ready(Some(Ok(status_headers(Code::Ok))));
+    response(StatusCode::OK, CONTENT_TYPE, frame).map(|body| body.with_trailers(trailers).boxed())
+}
+
+/// A refusal has no body, so its status travels in the headers.
+pub fn refusal(status: &Status) -> Response {
+    let message = &status.message[..status.message.floor_char_boundary(MAX_MESSAGE_BYTES)];
+    let mut headers = status_headers(status.code);
+    let mut insert = |name: &'static str, text: String| {
+        if let Ok(value) = HeaderValue::try_from(text) {
+            headers.insert(name, value);
+        }
+    };
+    insert("grpc-message", utf8_percent_encode(message, ESCAPED).to_string());
+    if let Some(info) = error_info(status) {
+        let detail =
+            prost_types::Any { type_url: ERROR_INFO_TYPE.to_owned(), value: info.encode_to_vec() };
+        let full = rpc::Status {
+            code: status.code as i32,
+            message: message.to_owned(),
+            details: vec![detail],
+        };
+        insert(
+            "grpc-status-details-bin",
+            base64_simd::STANDARD_NO_PAD.encode_to_string(full.encode_to_vec()),
+        );
+    }
+    let mut response = response(StatusCode::OK, CONTENT_TYPE, "");
+    response.headers_mut().extend(headers);
+    response
+}
+
+fn status_headers(code: Code) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    headers.insert("grpc-status", (code as u16).into());
+    headers
+}
