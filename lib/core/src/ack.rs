@@ -1,0 +1,166 @@
+//! Tells a source what became of a batch.
+//!
+//! Every copy of an [`Ack`] is a promise to account for the batch. A copy that is dropped without
+//! being settled marks the batch as interrupted, so no bug or shutdown can pass for a delivery.
+
+use std::{
+    pin::Pin,
+    sync::{Arc, Mutex, PoisonError},
+    task::{Context, Poll},
+};
+
+use tokio::sync::oneshot;
+
+use crate::Event;
+
+/// Events that share one acknowledgement.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    /// The events, in the order of their source.
+    pub events: Vec<Event>,
+    /// To be settled once the events are accounted for.
+    pub ack: Ack,
+}
+
+/// What the origin of a batch can do about an event that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sender {
+    /// It answers a client, which decides what to send again.
+    Told,
+    /// It reads a stream and can only stop, so later events must not overtake the failed one.
+    Stops,
+}
+
+/// An event that was not delivered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EventFailure {
+    /// The event's [`Event::position`].
+    pub position: u32,
+    /// The sink and its reason, for people.
+    pub reason: String,
+    /// The event was sound, and only waited behind one that failed.
+    pub retryable: bool,
+}
+
+/// What became of a batch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Verdict {
+    /// The events that failed, by ascending position.
+    pub failures: Vec<EventFailure>,
+    /// A component stopped while it held the batch, so any event may be undelivered.
+    pub interrupted: bool,
+}
+
+impl Verdict {
+    /// Whether every sink has settled every event.
+    pub fn is_delivered(&self) -> bool {
+        !self.interrupted && self.failures.is_empty()
+    }
+}
+
+/// One component's promise to account for a batch.
+#[derive(Debug)]
+pub struct Ack {
+    shared: Arc<Shared>,
+    settled: bool,
+}
+
+#[derive(Debug)]
+struct Shared {
+    sender: Sender,
+    verdict: Mutex<Verdict>,
+    reply: Option<oneshot::Sender<Verdict>>,
+}
+
+impl Ack {
+    /// Starts a batch. The verdict arrives when the last copy of the `Ack` is gone.
+    pub fn new(sender: Sender) -> (Self, PendingVerdict) {
+        let (reply, pending) = oneshot::channel();
+        let shared = Arc::new(Shared { sender, verdict: Mutex::default(), reply: Some(reply) });
+        (Self { shared, settled: false }, PendingVerdict(pending))
+    }
+
+    /// What the batch's origin can do about a failure.
+    pub fn sender(&self) -> Sender {
+        self.shared.sender
+    }
+
+    /// Records that one event was not delivered.
+    pub fn fail(&self, failure: EventFailure) {
+        self.amend(|verdict| verdict.failures.push(failure));
+    }
+
+    /// Declares that every event not passed to [`fail`](Self::fail) is accounted for.
+    pub fn settle(mut self) {
+        self.settled = true;
+    }
+
+    fn amend(&self, change: impl FnOnce(&mut Verdict)) {
+        change(&mut self.shared.verdict.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+}
+
+impl Clone for Ack {
+    fn clone(&self) -> Self {
+        Self { shared: Arc::clone(&self.shared), settled: false }
+    }
+}
+
+impl Drop for Ack {
+    fn drop(&mut self) {
+        if !self.settled {
+            self.amend(|verdict| verdict.interrupted = true);
+        }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let verdict = self.verdict.get_mut().unwrap_or_else(PoisonError::into_inner);
+        verdict.failures.sort_by_key(|failure| failure.position);
+        if let Some(reply) = self.reply.take() {
+            // The source may have stopped listening.
+            reply.send(std::mem::take(verdict)).ok();
+        }
+    }
+}
+
+/// Resolves to the [`Verdict`] on a batch.
+#[derive(Debug)]
+pub struct PendingVerdict(oneshot::Receiver<Verdict>);
+
+impl Future for PendingVerdict {
+    type Output = Verdict;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Verdict> {
+        let interrupted = |_| Verdict { interrupted: true, ..Verdict::default() };
+        Pin::new(&mut self.0).poll(context).map(|verdict| verdict.unwrap_or_else(interrupted))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_verdict_waits_for_every_copy_and_sorts_failures() {
+        let failure = |position| EventFailure { position, reason: "no".into(), retryable: false };
+        let (first, mut pending) = Ack::new(Sender::Told);
+        let second = first.clone();
+        first.fail(failure(7));
+        first.settle();
+        assert!(pending.0.try_recv().is_err());
+        second.fail(failure(2));
+        second.settle();
+        let expected = Verdict { failures: vec![failure(2), failure(7)], interrupted: false };
+        assert_eq!(pending.0.try_recv().unwrap(), expected);
+    }
+
+    #[test]
+    fn a_dropped_copy_is_not_a_delivery() {
+        let (ack, mut pending) = Ack::new(Sender::Stops);
+        drop(ack.clone());
+        ack.settle();
+        assert!(!pending.0.try_recv().unwrap().is_delivered());
+    }
+}

@@ -1,0 +1,98 @@
+//! Separates the events that a sink writes to one stream.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use snafu::OptionExt;
+
+use super::{AsciiChar, EncodeError, Encoder};
+use crate::Event;
+
+/// What separates events in the output.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct OutputFramingConfig {
+    /// By default a newline follows each event, and a 4-byte length precedes `avro` and `protobuf`.
+    method: Option<Method>,
+    character_delimited: Option<CharacterDelimited>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Method {
+    Bytes,
+    NewlineDelimited,
+    CharacterDelimited,
+    LengthDelimited,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CharacterDelimited {
+    /// The character after each event.
+    delimiter: AsciiChar,
+}
+
+/// What separates events in the output.
+#[derive(Clone, Copy, Debug)]
+pub enum OutputFraming {
+    /// Nothing.
+    None,
+    /// This byte follows each.
+    Delimiter(u8),
+    /// Four big-endian bytes of length precede each.
+    Length,
+}
+
+impl OutputFramingConfig {
+    /// The framing for `encoder`, or `None` if `character_delimited` lacks its delimiter.
+    pub fn build(&self, encoder: &Encoder) -> Option<OutputFraming> {
+        let usual =
+            if encoder.is_binary() { Method::LengthDelimited } else { Method::NewlineDelimited };
+        Some(match self.method.unwrap_or(usual) {
+            Method::Bytes => OutputFraming::None,
+            Method::NewlineDelimited => OutputFraming::Delimiter(b'\n'),
+            Method::CharacterDelimited => {
+                OutputFraming::Delimiter(self.character_delimited.as_ref()?.delimiter.into())
+            }
+            Method::LengthDelimited => OutputFraming::Length,
+        })
+    }
+}
+
+impl OutputFraming {
+    /// Appends the framed event, or nothing if it has no encoding.
+    pub fn encode(
+        self,
+        encoder: &Encoder,
+        event: &Event,
+        out: &mut Vec<u8>,
+    ) -> Result<(), EncodeError> {
+        let start = out.len();
+        self.append(encoder, event, out).inspect_err(|_| out.truncate(start))
+    }
+
+    fn append(
+        self,
+        encoder: &Encoder,
+        event: &Event,
+        out: &mut Vec<u8>,
+    ) -> Result<(), EncodeError> {
+        match self {
+            Self::None => encoder.encode(event, out)?,
+            Self::Delimiter(delimiter) => {
+                encoder.encode(event, out)?;
+                out.push(delimiter);
+            }
+            Self::Length => {
+                let body = out.len() + 4;
+                out.resize(body, 0);
+                encoder.encode(event, out)?;
+                let too_long =
+                    super::MismatchSnafu { codec: "length-delimited", reason: "it is over 4 GiB" };
+                let length = u32::try_from(out.len() - body).ok().context(too_long)?;
+                out[body - 4..body].copy_from_slice(&length.to_be_bytes());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,180 @@
+//! One log, trace or metric.
+//!
+//! A log that came from a line stays a view into the bytes that were read ([`lazy`]). It becomes a
+//! VRL [`Value`] tree only for a component that asks for one, and the two forms cannot be told
+//! apart from outside.
+
+mod field;
+pub(crate) mod lazy;
+pub mod metric;
+mod source_fields;
+
+use std::borrow::Cow;
+
+use vrl::{
+    path::{OwnedSegment, OwnedTargetPath, OwnedValuePath, PathPrefix},
+    value::{ObjectMap, Value},
+};
+
+pub use field::Field;
+use lazy::Lazy;
+use metric::Metric;
+pub use source_fields::SourceFields;
+
+use crate::json;
+
+/// One log, trace or metric.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub(crate) body: Body,
+    position: u32,
+}
+
+/// Which of the three an [`Event`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventKind {
+    /// Free-form fields.
+    Log,
+    /// Free-form fields that describe spans.
+    Trace,
+    /// A [`Metric`].
+    Metric,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Body {
+    Lazy(Lazy),
+    Log(Box<Tree>),
+    Trace(Box<Tree>),
+    Metric(Box<Metric>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tree {
+    value: Value,
+    metadata: Value,
+}
+
+fn empty_object() -> Value {
+    Value::Object(ObjectMap::new())
+}
+
+impl Event {
+    /// A log without metadata, at `position` in its batch.
+    pub fn log(value: Value, position: u32) -> Self {
+        Self::log_with_metadata(value, empty_object(), position)
+    }
+
+    /// A log whose `metadata` VRL reads through `%` paths.
+    pub fn log_with_metadata(value: Value, metadata: Value, position: u32) -> Self {
+        Self { body: Body::Log(Box::new(Tree { value, metadata })), position }
+    }
+
+    /// A trace.
+    pub fn trace(value: Value, metadata: Value, position: u32) -> Self {
+        Self { body: Body::Trace(Box::new(Tree { value, metadata })), position }
+    }
+
+    /// A metric.
+    pub fn metric(metric: Metric, position: u32) -> Self {
+        Self { body: Body::Metric(Box::new(metric)), position }
+    }
+
+    pub(crate) fn lazy(lazy: Lazy, position: u32) -> Self {
+        Self { body: Body::Lazy(lazy), position }
+    }
+
+    /// Where its source put it in its batch. Events made from it by a transform inherit this.
+    pub fn position(&self) -> u32 {
+        self.position
+    }
+
+    /// Whether it is a log, a trace or a metric.
+    pub fn kind(&self) -> EventKind {
+        match self.body {
+            Body::Lazy(_) | Body::Log(_) => EventKind::Log,
+            Body::Trace(_) => EventKind::Trace,
+            Body::Metric(_) => EventKind::Metric,
+        }
+    }
+
+    /// The metric, if it is one.
+    pub fn as_metric(&self) -> Option<&Metric> {
+        match &self.body {
+            Body::Metric(metric) => Some(metric),
+            _ => None,
+        }
+    }
+
+    /// Looks up a field or a piece of metadata, without building the rest of the event.
+    pub fn get(&self, path: &OwnedTargetPath) -> Option<Field<'_>> {
+        match (path.prefix, &self.body) {
+            (PathPrefix::Event, _) => self.field(&path.path),
+            (PathPrefix::Metadata, Body::Log(tree) | Body::Trace(tree)) => {
+                tree.metadata.get(&path.path).map(Field::from)
+            }
+            (PathPrefix::Metadata, _) => None,
+        }
+    }
+
+    /// Looks up a field, without building the rest of the event.
+    pub fn field(&self, path: &OwnedValuePath) -> Option<Field<'_>> {
+        let within = |value: Value| value.get(path).cloned().map(Field::from);
+        match (&self.body, path.segments.as_slice()) {
+            (Body::Lazy(lazy), [OwnedSegment::Field(name), rest @ ..]) => {
+                lazy.get(name.as_str(), rest)
+            }
+            (Body::Lazy(lazy), _) => within(lazy.to_value()),
+            (Body::Log(tree) | Body::Trace(tree), _) => tree.value.get(path).map(Field::from),
+            (Body::Metric(metric), _) => within(metric.to_value()),
+        }
+    }
+
+    /// All its fields as a tree.
+    pub fn value(&self) -> Cow<'_, Value> {
+        match &self.body {
+            Body::Lazy(lazy) => Cow::Owned(lazy.to_value()),
+            Body::Log(tree) | Body::Trace(tree) => Cow::Borrowed(&tree.value),
+            Body::Metric(metric) => Cow::Owned(metric.to_value()),
+        }
+    }
+
+    /// A tree in which `paths` give what they give in the whole event; other fields may be absent.
+    pub fn value_for(&self, paths: &[OwnedTargetPath]) -> Cow<'_, Value> {
+        let Body::Lazy(lazy) = &self.body else { return self.value() };
+        let mut fields = ObjectMap::new();
+        for path in paths.iter().filter(|path| path.prefix == PathPrefix::Event) {
+            let Some(OwnedSegment::Field(name)) = path.path.segments.first() else {
+                return self.value();
+            };
+            if let Some(field) = lazy.get(name.as_str(), &[]) {
+                fields.insert(name.clone(), field.into_value());
+            }
+        }
+        Cow::Owned(Value::Object(fields))
+    }
+
+    /// What VRL reads through `%` paths.
+    pub fn metadata(&self) -> Cow<'_, Value> {
+        match &self.body {
+            Body::Log(tree) | Body::Trace(tree) => Cow::Borrowed(&tree.metadata),
+            Body::Lazy(_) | Body::Metric(_) => Cow::Owned(empty_object()),
+        }
+    }
+
+    /// Its fields and its metadata.
+    pub fn into_parts(self) -> (Value, Value) {
+        match self.body {
+            Body::Log(tree) | Body::Trace(tree) => (tree.value, tree.metadata),
+            Body::Lazy(_) | Body::Metric(_) => (self.value().into_owned(), empty_object()),
+        }
+    }
+
+    /// Roughly its length as JSON.
+    pub fn estimated_size(&self) -> usize {
+        match &self.body {
+            Body::Lazy(lazy) => lazy.estimated_size(),
+            _ => json::estimated_size(&self.value()),
+        }
+    }
+}

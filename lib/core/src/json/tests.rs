@@ -1,0 +1,95 @@
+//! Holds lazy events and the fast writer to `serde_json` over a tree.
+
+use bytes::Bytes;
+use proptest::prelude::*;
+use vrl::{path::OwnedValuePath, value::Value};
+
+use crate::{
+    Event, LogSchema, OptionalPath, SourceFields,
+    decode::{Decoder, DecodingConfig, Frames},
+    encode::EncodingConfig,
+};
+
+fn string() -> impl Strategy<Value = String> {
+    let piece = r#"[a-c]|host|q|[ !#-\[\]-~]{0,12}|é|😀|\\[nt"\\/bf]|\\u00(0|1|4|7|e)[0-9a-f]"#;
+    proptest::collection::vec(piece, 0..3).prop_map(|pieces| format!("\"{}\"", pieces.concat()))
+}
+
+fn object(value: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
+    let member = (string(), value).prop_map(|(key, value)| format!("{key} : {value}"));
+    proptest::collection::vec(member, 0..6)
+        .prop_map(|members| format!("{{{}}}", members.join(", ")))
+}
+
+fn document() -> impl Strategy<Value = String> {
+    let scalar = r"null|true|false|-?(0|[1-9][0-9]{0,21})(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,2})?";
+    object(prop_oneof![scalar, string()].prop_recursive(3, 24, 4, |inner| {
+        let items = proptest::collection::vec(inner.clone(), 0..4);
+        prop_oneof![object(inner), items.prop_map(|items| format!("[{}]", items.join(" ,")))]
+    }))
+}
+
+fn fields() -> SourceFields {
+    let mut fields = SourceFields::standard(&LogSchema::default(), "test");
+    fields.add(&OptionalPath::field("host"), "added");
+    fields.overwrite(&OptionalPath::field("q"), "forced");
+    fields
+}
+
+fn decode(codec: &str, input: &[u8], fields: &SourceFields) -> Vec<Event> {
+    let config: DecodingConfig =
+        serde_json::from_value(serde_json::json!({ "codec": codec })).unwrap();
+    let frames = Frames::whole(Bytes::copy_from_slice(input));
+    Decoder::new(&config, &LogSchema::default()).decode(&frames, fields).events
+}
+
+fn assert_same(event: &Event, mut expected: Value, fields: &SourceFields) {
+    fields.apply(&mut expected);
+    assert_eq!(*event.value(), expected);
+    for (key, value) in expected.as_object().unwrap().iter() {
+        let found = event.field(&OwnedValuePath::single_field(key));
+        assert_eq!(found.unwrap().into_value(), *value);
+    }
+    let config: EncodingConfig = serde_json::from_str(r#"{"codec":"json"}"#).unwrap();
+    let encoder = config.build(&LogSchema::default()).unwrap();
+    for event in [event, &Event::log(expected.clone(), 0)] {
+        let mut json = Vec::new();
+        encoder.encode(event, &mut json).unwrap();
+        assert_eq!(String::from_utf8(json).unwrap(), serde_json::to_string(&expected).unwrap());
+    }
+}
+
+fn plain(json: &str) -> Option<Value> {
+    serde_json::from_str::<serde_json::Value>(json).ok().map(Value::from)
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn a_decoded_object_is_its_tree(json in document()) {
+        let fields = fields();
+        assert_same(&decode("json", json.as_bytes(), &fields)[0], plain(&json).unwrap(), &fields);
+    }
+
+    #[test]
+    fn damaged_json_is_judged_as_the_plain_parser_judges_it(json in document(), at: usize, byte: u8) {
+        let mut damaged = json.into_bytes();
+        let at = at % damaged.len();
+        damaged[at] = byte;
+        let fields = fields();
+        let events = decode("json", &damaged, &fields);
+        match plain(&String::from_utf8_lossy(&damaged)).filter(Value::is_object) {
+            Some(expected) => assert_same(&events[0], expected, &fields),
+            None => prop_assert!(events.is_empty()),
+        }
+    }
+
+    #[test]
+    fn a_line_of_any_bytes_is_its_tree(line in proptest::collection::vec(any::<u8>(), 1..40)) {
+        let fields = fields();
+        let expected = Value::from_iter([("message".into(), Value::Bytes(line.clone().into()))]
+            as [(vrl::value::KeyString, Value); 1]);
+        assert_same(&decode("bytes", &line, &fields)[0], expected, &fields);
+    }
+}
