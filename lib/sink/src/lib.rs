@@ -1,1 +1,48 @@
-//! A framework for ordered, at-least-once sinks.
+//! A framework for sinks that deliver at least once and keep per-key order.
+//!
+//! It knows no particular service and no particular record type. A sink supplies a [`Serializer`],
+//! a [`Service`] that makes one attempt and classifies the answer, and its [`Settings`]; it gets a
+//! [`Writer`].
+//!
+//! ```text
+//! request builder → scheduler → lane → route → driver → Service
+//!  encode once      partition   batch,  window,  the only    │
+//!                   by (name,   order   retries  I/O         ▼
+//!                   key)                    ledger ← engine: settle, retry, bisect or fail
+//! ```
+//!
+//! Everything under `engine` is a state machine without I/O or a clock.
+
+mod adapter;
+mod destination;
+mod driver;
+mod encoded;
+mod engine;
+mod error;
+mod failure;
+mod health;
+mod lineage;
+mod meter;
+mod receipt;
+mod request_builder;
+mod retry;
+mod seconds;
+mod service;
+mod settings;
+mod writer;
+
+pub use adapter::WriterSink;
+pub use destination::{Destination, Routing};
+pub use encoded::{Encoded, EncodedRecord};
+pub use error::{BoxError, SinkError};
+pub use failure::{Cause, Failure, FailurePolicy, RecordError};
+pub use health::{Finding, Health};
+pub use lineage::Dataset;
+pub use meter::Telemetry;
+pub use receipt::{Outcome, Receipt, Report, Totals};
+pub use request_builder::{Format, Serialized, Serializer};
+pub use retry::{Budget, Recovery};
+pub use seconds::Seconds;
+pub use service::{Refusal, RefusalKind, Request, Service};
+pub use settings::{Batching, Caps, Concurrency, RateLimit, Settings};
+pub use writer::Writer;

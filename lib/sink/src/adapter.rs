@@ -1,0 +1,89 @@
+//! A writer as a [`futures::Sink`].
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use futures::{FutureExt, Sink, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+
+use crate::{Receipt, SinkError, Writer};
+
+/// Items are submitted in groups of this many, or on a flush.
+const GROUP: usize = 256;
+
+/// A [`Writer`] that takes one record at a time.
+///
+/// Flushing or closing it waits until its records are settled. A record that fails is a
+/// [`SinkError::Undelivered`] from the next call.
+pub struct WriterSink<T> {
+    writer: Writer<T>,
+    group: Vec<T>,
+    submitting: Option<BoxFuture<'static, Result<Receipt, SinkError>>>,
+    receipts: FuturesUnordered<Receipt>,
+}
+
+/// Nothing in it is ever pinned in place.
+impl<T> Unpin for WriterSink<T> {}
+
+impl<T: 'static> WriterSink<T> {
+    pub(crate) fn new(writer: Writer<T>) -> Self {
+        Self { writer, group: Vec::new(), submitting: None, receipts: FuturesUnordered::new() }
+    }
+
+    /// Submits the group if it has at least `least` records, and reads the receipts that are in.
+    fn poll_submit(
+        &mut self,
+        least: usize,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<(), SinkError>> {
+        loop {
+            if let Some(submitting) = &mut self.submitting {
+                let receipt = ready!(submitting.poll_unpin(context));
+                self.submitting = None;
+                self.receipts.push(receipt?);
+                self.read_receipts(context)?;
+            }
+            if self.group.len() < least {
+                return Poll::Ready(Ok(()));
+            }
+            let (writer, encoded) = (self.writer.clone(), self.writer.encode(&self.group));
+            self.group.clear();
+            self.submitting = Some(async move { writer.submit_encoded(encoded).await }.boxed());
+        }
+    }
+
+    fn read_receipts(&mut self, context: &mut Context<'_>) -> Result<(), SinkError> {
+        while let Poll::Ready(Some(report)) = self.receipts.poll_next_unpin(context) {
+            if let Some(failure) = report?.first_failure().cloned() {
+                return Err(SinkError::Undelivered { failure });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<T: 'static> Sink<T> for WriterSink<T> {
+    type Error = SinkError;
+
+    fn poll_ready(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<(), SinkError>> {
+        self.get_mut().poll_submit(GROUP, context)
+    }
+
+    fn start_send(self: Pin<&mut Self>, record: T) -> Result<(), SinkError> {
+        self.get_mut().group.push(record);
+        Ok(())
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<(), SinkError>> {
+        let this = self.get_mut();
+        ready!(this.poll_submit(1, context))?;
+        this.writer.hurry();
+        this.read_receipts(context)?;
+        if this.receipts.is_empty() { Poll::Ready(Ok(())) } else { Poll::Pending }
+    }
+
+    fn poll_close(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<(), SinkError>> {
+        self.poll_flush(context)
+    }
+}

@@ -1,0 +1,170 @@
+//! The task that runs the engine's jobs and feeds it their results and the time.
+
+use std::{
+    pin::pin,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep_until},
+};
+
+use crate::{
+    BoxError, FailurePolicy, Refusal, RefusalKind, Request, Service, SinkError,
+    engine::{Batch, Casualty, Engine, Job},
+};
+
+/// An outage is logged this often, however many calls fail.
+const WARNING_INTERVAL: Duration = Duration::from_secs(20);
+
+/// What writers and the driver share.
+#[derive(Debug)]
+pub(crate) struct Shared {
+    state: Mutex<State>,
+    /// Wakes the driver.
+    work: Notify,
+    /// Wakes the submission that waits for capacity.
+    pub room: Notify,
+}
+
+#[derive(Debug)]
+struct State {
+    engine: Engine,
+    /// When the driver will wake by itself.
+    alarm: Option<Instant>,
+    /// The last writer is gone.
+    closed: bool,
+}
+
+impl Shared {
+    pub fn new(engine: Engine) -> Self {
+        Self {
+            state: Mutex::new(State { engine, alarm: None, closed: false }),
+            work: Notify::new(),
+            room: Notify::new(),
+        }
+    }
+
+    /// Changes the engine, and wakes the driver if that gave it something to do sooner.
+    pub fn update<R>(&self, change: impl FnOnce(&mut Engine, Instant) -> R) -> R {
+        let (mut state, now) = (self.lock(), Instant::now());
+        let result = change(&mut state.engine, now);
+        state.engine.update_gauges();
+        if let Some(wake_at) =
+            state.engine.wake_at(now).filter(|at| state.alarm.is_none_or(|alarm| *at < alarm))
+        {
+            state.alarm = Some(wake_at);
+            self.work.notify_one();
+        }
+        result
+    }
+
+    /// Lets the driver end once it has settled what it holds.
+    pub fn close(&self) {
+        let mut state = self.lock();
+        state.closed = true;
+        state.engine.hurry();
+        self.work.notify_one();
+    }
+
+    pub fn abort(&self) {
+        self.lock().engine.fail(SinkError::Aborted);
+        self.work.notify_one();
+        self.room.notify_one();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+enum Done {
+    Call(Batch, Result<(), Refusal>, Duration),
+    Handled(Casualty, Result<(), BoxError>),
+}
+
+/// Owned by the driver, so that nobody waits for ever if its task is dropped or panics.
+pub(crate) struct Lifeline(pub Arc<Shared>);
+
+impl Drop for Lifeline {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+pub(crate) async fn drive(lifeline: Lifeline, service: Arc<impl Service>, policy: FailurePolicy) {
+    let shared = &lifeline.0;
+    let mut running = FuturesUnordered::new();
+    let mut done = Vec::new();
+    let mut timer = pin!(sleep_until(Instant::now()));
+    let mut quiet_until = Instant::now();
+    loop {
+        let alarm = {
+            let (mut state, now) = (shared.lock(), Instant::now());
+            let engine = &mut state.engine;
+            if !done.is_empty() {
+                done.drain(..).for_each(|done| apply(engine, done, now, &mut quiet_until));
+                shared.room.notify_one();
+            }
+            running.extend(
+                std::iter::from_fn(|| engine.next_job(now)).map(|job| run(job, &*service, &policy)),
+            );
+            engine.update_gauges();
+            if state.engine.error().is_err() || (state.closed && state.engine.totals().held == 0) {
+                return;
+            }
+            state.alarm = state.engine.wake_at(now);
+            state.alarm
+        };
+        if let Some(alarm) = alarm.filter(|alarm| *alarm != timer.deadline() || timer.is_elapsed())
+        {
+            timer.as_mut().reset(alarm);
+        }
+        tokio::select! {
+            biased;
+            Some(first) = running.next() => {
+                done.push(first);
+                done.extend(std::iter::from_fn(|| running.next().now_or_never().flatten()));
+            }
+            () = shared.work.notified() => {}
+            () = &mut timer, if alarm.is_some() => {}
+        }
+    }
+}
+
+async fn run(job: Job, service: &impl Service, policy: &FailurePolicy) -> Done {
+    match (job, &policy.0) {
+        (Job::Call(batch), _) => {
+            let started = Instant::now();
+            let reply =
+                service.call(Request { destination: &batch.target, records: &batch.wire }).await;
+            Done::Call(batch, reply, started.elapsed())
+        }
+        (Job::Handle(failure, casualty), Some(handler)) => {
+            Done::Handled(casualty, handler(failure).await)
+        }
+        (Job::Handle(failure, casualty), None) => {
+            Done::Handled(casualty, Err(failure.to_string().into()))
+        }
+    }
+}
+
+fn apply(engine: &mut Engine, done: Done, now: Instant, quiet_until: &mut Instant) {
+    match done {
+        Done::Call(batch, reply, took) => {
+            if let Err(refusal) = &reply
+                && refusal.kind != RefusalKind::Rejected
+                && now >= *quiet_until
+            {
+                *quiet_until = now + WARNING_INTERVAL;
+                tracing::warn!("a call to {} failed: {refusal}", batch.target);
+            }
+            engine.on_reply(batch, reply, took, now);
+        }
+        Done::Handled(casualty, Ok(())) => engine.on_handled(casualty),
+        Done::Handled(_, Err(error)) => engine.fail(SinkError::Handler { source: error.into() }),
+    }
+}

@@ -1,0 +1,35 @@
+//! The queue of one destination and ordering key.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use super::batch::{Batch, OpenBatch};
+
+#[derive(Debug)]
+pub(super) struct Lane {
+    pub route: usize,
+    pub key: Arc<str>,
+    /// Only one of its batches may be out at a time, which is what keeps their order.
+    pub exclusive: bool,
+    /// The size of its requests when they are empty, and when they are full.
+    pub overhead: usize,
+    pub max_weight: usize,
+    /// Oldest first; all are older than `open`.
+    pub sealed: VecDeque<Batch>,
+    pub open: Option<OpenBatch>,
+    /// Batches in a call, waiting to retry or with the failure handler.
+    pub out: usize,
+    /// Whether it is in its route's `ready` queue.
+    pub listed: bool,
+}
+
+impl Lane {
+    pub fn is_ready(&self) -> bool {
+        let has_batch =
+            !self.sealed.is_empty() || self.open.as_ref().is_some_and(|open| open.timer.is_none());
+        has_batch && !(self.exclusive && self.out > 0)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.out == 0 && self.sealed.is_empty() && self.open.is_none()
+    }
+}

@@ -1,0 +1,55 @@
+//! Why a sink stopped.
+
+use std::sync::Arc;
+
+use snafu::Snafu;
+
+use crate::{Destination, Failure, Refusal};
+
+/// Any error.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a [`Writer`](crate::Writer) cannot vouch for its records.
+///
+/// All but [`Undelivered`](Self::Undelivered) mean that the sink has failed: it takes no more
+/// records, and those without a [`Report`](crate::Report) may not have been stored.
+#[derive(Clone, Debug, Snafu)]
+#[non_exhaustive]
+pub enum SinkError {
+    /// The service went on refusing, or refused in a way that cannot pass.
+    #[snafu(display("cannot write to {destination} (attempts: {attempts}): {refusal}"))]
+    Refused {
+        /// Where the request was going.
+        destination: Destination,
+        /// How often it was sent.
+        attempts: u32,
+        /// The last answer.
+        refusal: Box<Refusal>,
+    },
+    /// The service rejected record after record.
+    #[snafu(display(
+        "{count} records in a row were rejected, which points to a wrong schema or encoding; \
+         correct it, or raise `max_consecutive_rejections`. The last: {last}"
+    ))]
+    Rejections {
+        /// How many.
+        count: u32,
+        /// The last of them, which was not handled.
+        last: Arc<Failure>,
+    },
+    /// The failure handler returned an error.
+    #[snafu(display("the failure handler could not take a record: {source}"))]
+    Handler {
+        /// What it returned.
+        source: Arc<dyn std::error::Error + Send + Sync>,
+    },
+    /// The sink was aborted, its runtime shut down, or a handler panicked.
+    #[snafu(display("the sink was stopped before its records were settled"))]
+    Aborted,
+    /// A record failed and its receipt was not read. The sink goes on.
+    #[snafu(display("a record was not delivered: {failure}"))]
+    Undelivered {
+        /// The first such record.
+        failure: Arc<Failure>,
+    },
+}

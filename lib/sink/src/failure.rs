@@ -1,0 +1,153 @@
+//! Records that cannot be delivered through their own fault, and what to do with them.
+
+use std::{fmt, sync::Arc};
+
+use bytes::Bytes;
+use futures::{FutureExt, future::BoxFuture};
+use serde_json::Value;
+
+use crate::{BoxError, Destination, Format};
+
+/// A serializer's or resolver's reason for refusing a record. `?` converts any error into one.
+#[derive(Debug)]
+pub struct RecordError {
+    reason: String,
+    original: Option<Value>,
+}
+
+impl RecordError {
+    /// An error with this reason.
+    pub fn new(reason: impl fmt::Display) -> Self {
+        Self { reason: reason.to_string(), original: None }
+    }
+
+    /// Attaches the record, for the failure handler to find in [`Failure::original`].
+    pub fn with_original(self, original: Value) -> Self {
+        Self { original: Some(original), ..self }
+    }
+}
+
+impl<E: std::error::Error> From<E> for RecordError {
+    fn from(error: E) -> Self {
+        Self::new(error)
+    }
+}
+
+/// What kind of fault a record has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The serializer refused it.
+    Unencodable,
+    /// It breaks a documented limit, so it was never sent.
+    OverLimit,
+    /// The service refused it, with this status, when it was sent alone.
+    Rejected(&'static str),
+    /// It has no destination that exists. Such a record never reaches a failure handler.
+    Unroutable,
+}
+
+impl Cause {
+    /// A name in the style of a status code.
+    pub fn status(self) -> &'static str {
+        match self {
+            Self::Unencodable => "ENCODING_FAILED",
+            Self::OverLimit => "LIMIT_EXCEEDED",
+            Self::Rejected(status) => status,
+            Self::Unroutable => "UNROUTABLE",
+        }
+    }
+}
+
+/// A record that cannot be delivered. The same type serves every sink.
+pub struct Failure {
+    /// Where it was going, if that is known.
+    pub destination: Option<Destination>,
+    /// What kind of fault it has.
+    pub cause: Cause,
+    /// The fault, for people.
+    pub reason: String,
+    /// What [`RecordError::with_original`] attached.
+    pub original: Option<Value>,
+    encoded: Option<(Bytes, Format)>,
+}
+
+impl Failure {
+    pub(crate) fn new(destination: Option<Destination>, cause: Cause, error: RecordError) -> Self {
+        Self { destination, cause, reason: error.reason, original: error.original, encoded: None }
+    }
+
+    pub(crate) fn with_encoded(self, record: &[u8], format: Format) -> Self {
+        Self { encoded: Some((Bytes::copy_from_slice(record), format)), ..self }
+    }
+
+    /// The whole message or task as JSON, if it was encoded. It deserializes into the sink's own
+    /// record type.
+    pub fn record(&self) -> Option<Value> {
+        self.encoded.as_ref().map(|(record, format)| (format.describe)(record))
+    }
+
+    /// Roughly the memory that it holds.
+    pub(crate) fn size(&self) -> usize {
+        let original = self.original.as_ref().map_or(0, |original| original.to_string().len());
+        original + self.encoded.as_ref().map_or(0, |(record, _)| record.len())
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.destination {
+            Some(destination) => {
+                write!(f, "{} for {destination}: {}", self.cause.status(), self.reason)
+            }
+            None => write!(f, "{}: {}", self.cause.status(), self.reason),
+        }
+    }
+}
+
+/// Leaves out the record, whose headers may be secrets.
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Failure({self})")
+    }
+}
+
+pub(crate) type Handler =
+    Arc<dyn Fn(Failure) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>;
+
+/// What happens to a record that fails through its own fault.
+#[derive(Clone, Default)]
+pub struct FailurePolicy(pub(crate) Option<Handler>);
+
+impl FailurePolicy {
+    /// The default: its receipt says [`Failed`](crate::Outcome::Failed), and what is queued behind
+    /// it on its ordering key is [`Blocked`](crate::Outcome::Blocked).
+    pub fn fail() -> Self {
+        Self(None)
+    }
+
+    /// It is logged and dropped.
+    pub fn drop() -> Self {
+        Self::handle(async |failure: Failure| {
+            tracing::warn!("dropped a record: {failure}");
+            Ok(())
+        })
+    }
+
+    /// It goes to `handler`. `Ok` settles the record, and an error fails the sink.
+    pub fn handle<F>(handler: impl Fn(Failure) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), BoxError>> + Send + 'static,
+    {
+        Self(Some(Arc::new(move |failure| handler(failure).boxed())))
+    }
+
+    pub(crate) fn handles(&self, cause: Cause) -> bool {
+        self.0.is_some() && cause != Cause::Unroutable
+    }
+}
+
+impl fmt::Debug for FailurePolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.0.is_some() { "Handle" } else { "Fail" })
+    }
+}

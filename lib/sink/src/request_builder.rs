@@ -1,0 +1,208 @@
+//! The first step: each record is routed, encoded once and checked against the service's limits.
+
+use std::{
+    borrow::Cow,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use crate::{
+    Cause, Destination, Encoded, EncodedRecord, Failure, FailurePolicy, Outcome, RecordError,
+    Routing, Settings, encoded::blocker,
+};
+
+/// Writes records as the service reads them, such that a request is their concatenation.
+pub trait Serializer<T>: Send + Sync + 'static {
+    /// Buffers that are reused from one record to the next.
+    type Scratch: Default;
+
+    /// Appends the record to `wire` and its ordering key, if it has one, to the empty `key`.
+    ///
+    /// A key that is set before an error keeps later records from overtaking this one.
+    fn serialize(
+        &self,
+        record: &T,
+        scratch: &mut Self::Scratch,
+        wire: &mut Vec<u8>,
+        key: &mut String,
+    ) -> Result<Serialized, RecordError>;
+}
+
+/// What a [`Serializer`] did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Serialized {
+    /// It wrote a record that the service should accept.
+    Ready,
+    /// It wrote a record that breaks a limit, for this reason.
+    OverLimit(String),
+    /// The record is not to be sent.
+    Skipped,
+}
+
+/// How the framework measures and shows what a [`Serializer`] wrote.
+#[derive(Clone, Copy, Debug)]
+pub struct Format {
+    /// The bytes that a record adds to a request.
+    pub weigh: fn(&[u8]) -> usize,
+    /// The bytes that a request takes besides its records and its destination's name.
+    pub envelope_bytes: usize,
+    /// The largest request that the service takes.
+    pub max_request_bytes: usize,
+    /// A record as JSON, for failure handlers.
+    pub describe: fn(&[u8]) -> serde_json::Value,
+}
+
+impl Format {
+    /// The size of an empty request, which may yet be redirected to the fallback.
+    pub(crate) fn overhead(
+        &self,
+        destination: &Destination,
+        fallback: Option<&Destination>,
+    ) -> usize {
+        self.envelope_bytes
+            + destination.name().len().max(fallback.map_or(0, |fallback| fallback.name().len()))
+    }
+}
+
+/// A [`RequestBuilder`] with its serializer's type erased.
+pub(crate) trait Encode<T>: Send + Sync {
+    fn encode(&self, records: &[T]) -> Encoded;
+    fn restore(&self, records: &mut dyn Iterator<Item = EncodedRecord<'_>>) -> Encoded;
+}
+
+pub(crate) struct RequestBuilder<T, S> {
+    routing: Routing<T>,
+    serializer: S,
+    format: Format,
+    fallback: Option<Destination>,
+    policy: FailurePolicy,
+    /// The average size in the last submission, by which the next one's buffer is sized.
+    record_bytes: AtomicUsize,
+}
+
+impl<T, S> RequestBuilder<T, S> {
+    pub fn new(routing: Routing<T>, serializer: S, settings: &Settings) -> Self {
+        let (fallback, policy) = (settings.fallback.clone(), settings.policy.clone());
+        Self {
+            routing,
+            serializer,
+            format: settings.format,
+            fallback,
+            policy,
+            record_bytes: AtomicUsize::new(0),
+        }
+    }
+
+    fn route(&self, record: &T) -> Result<Cow<'_, Destination>, RecordError> {
+        match &self.routing {
+            Routing::Fixed(destination) => Ok(Cow::Borrowed(destination)),
+            Routing::PerRecord(resolve) => resolve(record)
+                .map(Cow::Owned)
+                .or_else(|error| self.fallback.as_ref().map(Cow::Borrowed).ok_or(error)),
+        }
+    }
+
+    /// Accounts for the next record, whose bytes begin at `start` and end `encoded.wire`.
+    fn file(
+        &self,
+        encoded: &mut Encoded,
+        start: usize,
+        destination: &Destination,
+        key: &str,
+        serialized: Result<Serialized, RecordError>,
+    ) {
+        let (index, wire) = (encoded.len, &encoded.wire[start..]);
+        let over_limit = |reason| {
+            Failure::new(Some(destination.clone()), Cause::OverLimit, RecordError::new(reason))
+                .with_encoded(wire, self.format)
+        };
+        let verdict = match serialized {
+            Ok(Serialized::Ready) => {
+                let weight = (self.format.weigh)(wire);
+                let (size, limit) = (
+                    weight + self.format.overhead(destination, self.fallback.as_ref()),
+                    self.format.max_request_bytes,
+                );
+                if size > limit {
+                    Err(over_limit(format!(
+                        "its request would be {size} bytes, and the limit is {limit}"
+                    )))
+                } else if let Some(blocked) = blocker(&encoded.broken, destination, key) {
+                    Ok(blocked)
+                } else {
+                    return encoded.push(index, destination, key, start, weight);
+                }
+            }
+            Ok(Serialized::Skipped) => Ok(Outcome::Skipped),
+            Ok(Serialized::OverLimit(reason)) => Err(over_limit(reason)),
+            Err(error) => Err(Failure::new(Some(destination.clone()), Cause::Unencodable, error)),
+        };
+        encoded.wire.truncate(start);
+        match verdict {
+            Ok(outcome) => encoded.decided.push((index, outcome)),
+            Err(failure) if self.policy.handles(failure.cause) => {
+                encoded.faulty.push((index, failure))
+            }
+            Err(failure) => {
+                let failure = Arc::new(failure);
+                if !key.is_empty() {
+                    encoded
+                        .broken
+                        .entry((destination.clone(), key.into()))
+                        .or_insert(Arc::clone(&failure));
+                }
+                encoded.decided.push((index, Outcome::Failed(failure)));
+            }
+        }
+    }
+}
+
+impl<T, S: Serializer<T>> Encode<T> for RequestBuilder<T, S> {
+    fn encode(&self, records: &[T]) -> Encoded {
+        const MOST_RESERVED: usize = 4 << 20;
+
+        let mut encoded = Encoded::default();
+        encoded
+            .wire
+            .reserve((records.len() * self.record_bytes.load(Relaxed) * 9 / 8).min(MOST_RESERVED));
+        encoded.entries.reserve(records.len());
+        let (mut scratch, mut key) = (S::Scratch::default(), String::new());
+        for record in records {
+            key.clear();
+            let start = encoded.wire.len();
+            let serialized =
+                self.serializer.serialize(record, &mut scratch, &mut encoded.wire, &mut key);
+            if let Ok(Serialized::Skipped) = serialized {
+                encoded.decided.push((encoded.len, Outcome::Skipped));
+            } else {
+                match self.route(record) {
+                    Ok(destination) => {
+                        self.file(&mut encoded, start, &destination, &key, serialized)
+                    }
+                    Err(error) => {
+                        encoded.wire.truncate(start);
+                        let failure = Failure::new(None, Cause::Unroutable, error);
+                        encoded.decided.push((encoded.len, Outcome::Failed(Arc::new(failure))));
+                    }
+                }
+            }
+            encoded.len += 1;
+        }
+        self.record_bytes.store(encoded.wire.len() / records.len().max(1), Relaxed);
+        encoded
+    }
+
+    fn restore(&self, records: &mut dyn Iterator<Item = EncodedRecord<'_>>) -> Encoded {
+        let mut encoded = Encoded::default();
+        for record in records {
+            let start = encoded.wire.len();
+            encoded.wire.extend_from_slice(record.wire);
+            let destination = self.routing.fixed().unwrap_or(record.destination);
+            self.file(&mut encoded, start, destination, record.key, Ok(Serialized::Ready));
+            encoded.len += 1;
+        }
+        encoded
+    }
+}

@@ -1,0 +1,65 @@
+//! What the framework asks of the far end.
+
+use std::fmt;
+
+use bytes::Bytes;
+
+use crate::{Destination, Health};
+
+/// Sends requests. Implementations wrap one another, as topic creation wraps a transport.
+pub trait Service: Send + Sync + 'static {
+    /// Makes one attempt, within a deadline. `Ok` means that every record is stored.
+    fn call(&self, request: Request<'_>) -> impl Future<Output = Result<(), Refusal>> + Send;
+
+    /// Finds out whether calls can succeed, without storing anything.
+    fn check(&self) -> impl Future<Output = Health> + Send;
+}
+
+/// Records for one destination and one ordering key.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// Where they go.
+    pub destination: &'a Destination,
+    /// What the [`Serializer`](crate::Serializer) wrote for each, end to end.
+    pub records: &'a Bytes,
+}
+
+/// A failed attempt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// What to do about it.
+    pub kind: RefusalKind,
+    /// The service's status, such as `NOT_FOUND`.
+    pub status: &'static str,
+    /// The service's explanation.
+    pub message: String,
+    /// What a person can do if it lasts.
+    pub remedy: Option<String>,
+}
+
+/// What the framework does about a [`Refusal`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RefusalKind {
+    /// Retry on the transient budget.
+    Transient,
+    /// Retry on the transient budget, and make fewer calls at once.
+    Overloaded,
+    /// Retry on the recovery budget.
+    Denied,
+    /// The destination is not there yet: retry on the recovery budget, then treat it as `Gone`.
+    Missing,
+    /// The destination will not be there. A fixed one fails the sink; records that chose it go to
+    /// the fallback or fail.
+    Gone,
+    /// Some record is at fault: bisect, and give the culprits to the failure policy.
+    Rejected,
+    /// No request can succeed: fail the sink.
+    Fatal,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.status, self.message.trim_end_matches('.'))?;
+        self.remedy.iter().try_for_each(|remedy| write!(f, ". {remedy}"))
+    }
+}

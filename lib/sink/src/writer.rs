@@ -1,0 +1,165 @@
+//! The handle through which records enter an open sink.
+
+use std::{fmt, sync::Arc};
+
+use futures::{FutureExt, future::BoxFuture};
+use tokio::sync::Mutex;
+use tracing::Instrument;
+
+use crate::{
+    Encoded, EncodedRecord, Health, Receipt, Report, Routing, Serializer, Service, Settings,
+    SinkError, Totals, WriterSink,
+    driver::{Lifeline, Shared, drive},
+    engine::{Admission, Engine},
+    request_builder::{Encode, RequestBuilder},
+};
+
+/// An open sink. Clones share it.
+///
+/// Call [`flush`](Self::flush) before the program ends. When the last clone is dropped the sink
+/// goes on delivering what it holds, but only for as long as the runtime lives.
+pub struct Writer<T>(Arc<Inner<T>>);
+
+struct Inner<T> {
+    builder: Box<dyn Encode<T>>,
+    check: Box<dyn Fn() -> BoxFuture<'static, Health> + Send + Sync>,
+    shared: Arc<Shared>,
+    /// Submissions enter whole and in the order they were made.
+    turn: Mutex<()>,
+}
+
+impl<T: 'static> Writer<T> {
+    /// Starts a sink on the present Tokio runtime.
+    pub fn spawn(
+        routing: Routing<T>,
+        serializer: impl Serializer<T>,
+        service: impl Service,
+        settings: Settings,
+    ) -> Self {
+        let (settings, service) = (Arc::new(settings), Arc::new(service));
+        let shared =
+            Arc::new(Shared::new(Engine::new(Arc::clone(&settings), routing.fixed().is_none())));
+        let driver =
+            drive(Lifeline(Arc::clone(&shared)), Arc::clone(&service), settings.policy.clone());
+        tokio::spawn(driver.in_current_span());
+        let check = Box::new(move || {
+            let service = Arc::clone(&service);
+            async move { service.check().await }.boxed()
+        });
+        let builder = Box::new(RequestBuilder::new(routing, serializer, &settings));
+        Self(Arc::new(Inner { builder, check, shared, turn: Mutex::new(()) }))
+    }
+
+    /// Encodes the records, waits until the sink has room for them all, and returns their receipt.
+    ///
+    /// Records of one ordering key are delivered in the order of submission. If the future is
+    /// dropped early, a first part of the records may still be sent.
+    pub fn submit(
+        &self,
+        records: impl AsRef<[T]>,
+    ) -> impl Future<Output = Result<Receipt, SinkError>> + Send {
+        self.submit_encoded(self.encode(records.as_ref()))
+    }
+
+    /// Sends partial batches and waits until everything submitted before is settled.
+    ///
+    /// A failed record whose receipt was dropped unread is an error here, once.
+    pub async fn flush(&self) -> Result<(), SinkError> {
+        let flushed = {
+            let _turn = self.0.turn.lock().await;
+            self.0.shared.update(|engine, _| engine.error().map(|()| engine.flush()))?
+        };
+        // If the sink fails instead, the next line has the reason.
+        flushed.await.ok();
+        self.0.shared.update(|engine, _| engine.take_error())
+    }
+
+    /// Sends partial batches without waiting for them to fill.
+    pub fn hurry(&self) {
+        self.0.shared.update(|engine, _| engine.hurry());
+    }
+
+    /// Finds out whether the sink can write to the destinations that are known in advance.
+    pub fn check_health(&self) -> impl Future<Output = Health> + Send + use<T> {
+        (self.0.check)()
+    }
+
+    /// How many records have met each fate.
+    pub fn totals(&self) -> Totals {
+        self.0.shared.update(|engine, _| engine.totals())
+    }
+
+    /// Stops at once. Every open receipt resolves to [`SinkError::Aborted`].
+    pub fn abort(&self) {
+        self.0.shared.abort();
+    }
+
+    /// Adapts the writer to [`futures::Sink`].
+    pub fn into_sink(self) -> WriterSink<T> {
+        WriterSink::new(self)
+    }
+
+    /// The first half of [`submit`](Self::submit), for callers that store records before sending.
+    pub fn encode(&self, records: &[T]) -> Encoded {
+        self.0.builder.encode(records)
+    }
+
+    /// Takes back stored [`Encoded::records`]. A fixed destination replaces the stored one.
+    pub fn restore<'a>(&self, mut records: impl Iterator<Item = EncodedRecord<'a>>) -> Encoded {
+        self.0.builder.restore(&mut records)
+    }
+
+    /// The second half of [`submit`](Self::submit).
+    pub async fn submit_encoded(&self, encoded: Encoded) -> Result<Receipt, SinkError> {
+        let shared = &*self.0.shared;
+        let _turn = self.0.turn.lock().await;
+        let (admission, receipt) =
+            shared.update(|engine, _| engine.error().map(|()| engine.begin(encoded)))?;
+        let mut entering = Entering { shared, admission };
+        while !shared.update(|engine, now| {
+            engine.error().map(|()| engine.admit(&mut entering.admission, now))
+        })? {
+            shared.room.notified().await;
+        }
+        Ok(receipt)
+    }
+
+    /// Settles all but the [`Encoded::records`], which the caller has stored and the report calls
+    /// delivered. It does not wait behind other submissions.
+    pub async fn settle_exceptions(&self, encoded: Encoded) -> Result<Report, SinkError> {
+        self.0
+            .shared
+            .update(|engine, _| engine.error().map(|()| engine.admit_exceptions(encoded)))?
+            .await
+    }
+}
+
+/// Ends an admission even if its future is dropped.
+struct Entering<'a> {
+    shared: &'a Shared,
+    admission: Admission,
+}
+
+impl Drop for Entering<'_> {
+    fn drop(&mut self) {
+        self.shared.update(|engine, _| engine.end(&mut self.admission));
+    }
+}
+
+impl<T> Drop for Inner<T> {
+    fn drop(&mut self) {
+        self.shared.close();
+    }
+}
+
+impl<T> Clone for Writer<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<T> fmt::Debug for Writer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Writer").finish_non_exhaustive()
+    }
+}
