@@ -1,25 +1,51 @@
-//! The messages of `TestIamPermissions`, the one call that needs no permission.
+//! `TestIamPermissions`, the one call that needs no permission.
 
-use serde::{Deserialize, Serialize};
+use http::Method;
+use prost::Message;
+use serde::Deserialize;
 
-/// Asks which of some permissions the caller holds on a resource.
-#[derive(Clone, PartialEq, Eq, prost::Message, Serialize, Deserialize)]
-#[serde(default)]
-pub struct TestIamPermissionsRequest {
-    /// The resource's full name. REST carries it in the path, so JSON leaves it out.
+use crate::{Code, GrpcClient, RestClient, Status};
+
+#[derive(Message)]
+struct Question {
     #[prost(string, tag = "1")]
-    #[serde(skip)]
-    pub resource: String,
-    /// The permissions to ask about, such as `pubsub.topics.publish`.
+    resource: String,
     #[prost(string, repeated, tag = "2")]
-    pub permissions: Vec<String>,
+    permissions: Vec<String>,
 }
 
-/// The answer to a [`TestIamPermissionsRequest`].
-#[derive(Clone, PartialEq, Eq, prost::Message, Serialize, Deserialize)]
+#[derive(Message, Deserialize)]
 #[serde(default)]
-pub struct TestIamPermissionsResponse {
+struct Answer {
     /// Those that the caller holds.
     #[prost(string, repeated, tag = "1")]
-    pub permissions: Vec<String>,
+    permissions: Vec<String>,
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Status {
+    Status::new(Code::Unimplemented, format!("the reply is not a list of permissions: {error}"))
+}
+
+impl GrpcClient {
+    /// Asks the API's `TestIamPermissions` method whether the caller has a permission on a resource.
+    pub async fn holds(
+        &self,
+        method: &'static str,
+        resource: &str,
+        permission: &str,
+    ) -> Result<bool, Status> {
+        let question = Question { resource: resource.into(), permissions: vec![permission.into()] };
+        let reply =
+            self.call(method, ("resource", resource), &[question.encode_to_vec().into()]).await?;
+        Ok(!Answer::decode(reply).map_err(unreadable)?.permissions.is_empty())
+    }
+}
+
+impl RestClient {
+    /// Asks a resource's `:testIamPermissions` path whether the caller has a permission on it.
+    pub async fn holds(&self, path: &str, permission: &str) -> Result<bool, Status> {
+        let question = serde_json::json!({ "permissions": [permission] });
+        let reply = self.call(Method::POST, path, question.to_string().into()).await?;
+        Ok(!serde_json::from_slice::<Answer>(&reply).map_err(unreadable)?.permissions.is_empty())
+    }
 }

@@ -21,7 +21,9 @@
 //! ```
 
 mod auth;
+pub mod base64;
 mod code;
+mod common;
 mod compression;
 mod connection;
 mod endpoint;
@@ -31,6 +33,7 @@ mod iam;
 mod net;
 mod options;
 mod project;
+mod refusal;
 mod rest;
 mod secret;
 mod status;
@@ -39,12 +42,12 @@ pub mod tls;
 
 pub use auth::{CredentialsError, Identity};
 pub use code::Code;
+pub use common::{CommonError, CommonOptions};
 pub use compression::Compression;
 pub use connection::{Api, Connection, OpenError};
 pub use endpoint::{EmulatorEndpoint, Endpoint, EndpointError};
 pub use environment::Environment;
 pub use grpc::{GrpcClient, PoolSize};
-pub use iam::{TestIamPermissionsRequest, TestIamPermissionsResponse};
 pub use net::{ProxyError, ProxyOptions, ProxyUrl};
 pub use options::{ConnectionOptions, OptionsError};
 pub use project::{ProjectId, ProjectIdError};

@@ -1,1 +1,55 @@
-//! An ordered, at-least-once Google Cloud Pub/Sub sink.
+//! Publishes records of any type to Google Cloud Pub/Sub: at least once, in order for each
+//! ordering key, creating topics as they are needed.
+//!
+//! Describe a sink with [`PubSubSink::builder`], [`open`](PubSubSink::open) it, and
+//! [`submit`](Writer::submit) records to the [`Writer`].
+//!
+//! ```no_run
+//! use vector_gcp_pubsub::{Message, PubSubSink, Topic};
+//!
+//! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
+//! let writer = PubSubSink::builder()
+//!     .topic(Topic::new("my-project", "greetings")?)
+//!     .serializer(|text: &String| Ok(Some(Message::new(text.clone()))))
+//!     .build()?
+//!     .open()
+//!     .await?;
+//!
+//! writer.submit(["hello".to_owned(), "world".to_owned()]).await?;
+//! writer.flush().await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! `submit` waits while the sink is full and returns a [`Receipt`], which gives each record's
+//! [`Outcome`]. Outages are retried without end. A record that is itself at fault fails alone, or
+//! goes to the [`failed_message_handler`](PubSubSinkBuilder::failed_message_handler). Any other
+//! lasting refusal is a [`SinkError`], and nothing is dropped.
+
+mod auto_create;
+mod builder;
+mod draft;
+mod health;
+mod message;
+mod options;
+mod publisher;
+mod sink;
+mod topic;
+mod topic_options;
+mod transport;
+mod wire;
+
+pub use builder::{BuildError, PubSubSinkBuilder};
+pub use draft::Draft;
+pub use message::Message;
+pub use options::{
+    BatchOptions, Concurrency, JitterMode, Protocol, PublisherOptions, RequestOptions,
+};
+pub use sink::PubSubSink;
+pub use topic::{Topic, TopicError};
+pub use topic_options::{CreateDisposition, TopicCreateOptions};
+pub use vector_gcp_client::{Compression, ConnectionOptions, OpenError, ProjectId};
+pub use vector_gcp_sink::{
+    BoxError, Cause, Dataset, Failure, FailurePolicy, Health, Outcome, Receipt, RecordError,
+    Recovery, Report, Seconds, SinkError, Totals, Writer, WriterSink,
+};

@@ -21,6 +21,11 @@ impl RecordError {
         Self { reason: reason.to_string(), original: None }
     }
 
+    /// The reason, for people.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
     /// Attaches the record, for the failure handler to find in [`Failure::original`].
     pub fn with_original(self, original: Value) -> Self {
         Self { original: Some(original), ..self }

@@ -22,8 +22,13 @@ pub struct Telemetry {
 impl Telemetry {
     /// A counter with the sink's labels and `more`.
     pub fn counter(&self, name: &'static str, more: &[(&'static str, &str)]) -> Counter {
+        counter!(name, self.labels_with(more))
+    }
+
+    /// The sink's labels and `more`.
+    pub fn labels_with(&self, more: &[(&'static str, &str)]) -> Vec<Label> {
         let more = more.iter().map(|(key, value)| Label::new(*key, value.to_string()));
-        counter!(name, self.labels.iter().cloned().chain(more).collect::<Vec<_>>())
+        self.labels.iter().cloned().chain(more).collect()
     }
 }
 

@@ -1,0 +1,153 @@
+//! A service layer that creates a topic when publishing to it answers NOT_FOUND.
+//!
+//! The lane keeps its batch meanwhile, so order holds and other topics flow. Waiting for a new
+//! topic to propagate is the framework's ordinary retry of a missing destination.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use metrics::Counter;
+use tokio::{sync::OnceCell, time::Instant};
+use vector_gcp_client::{Code, Status};
+use vector_gcp_sink::{Destination, Health, Refusal, RefusalKind, Request, Service, Telemetry};
+
+use crate::{TopicCreateOptions, transport::Transport};
+
+/// A topic that is still missing this long after its creation has been deleted again.
+const PROPAGATION: Duration = Duration::from_secs(30);
+
+pub(crate) struct AutoCreate<S> {
+    inner: S,
+    transport: Transport,
+    options: TopicCreateOptions,
+    /// The topic that the config names, as opposed to those that records choose.
+    known: Option<Destination>,
+    /// The latest creation of each topic, unless it failed. `max_topics` bounds it.
+    topics: Mutex<HashMap<Destination, Creation>>,
+    created: Counter,
+}
+
+#[derive(Default)]
+struct Creation {
+    /// Shared by every lane that waits. Holds when the topic came to exist.
+    outcome: Arc<OnceCell<Result<Instant, Refusal>>>,
+    /// When a publish first succeeded afterwards.
+    confirmed: Option<Instant>,
+}
+
+impl Creation {
+    /// Whether NOT_FOUND to a call that began at `began` means that the topic was deleted.
+    fn is_undone(&self, began: Instant) -> bool {
+        let overdue =
+            matches!(self.outcome.get(), Some(Ok(created)) if began > *created + PROPAGATION);
+        overdue || self.confirmed.is_some_and(|confirmed| began >= confirmed)
+    }
+}
+
+impl<S> AutoCreate<S> {
+    pub fn new(
+        inner: S,
+        transport: Transport,
+        options: TopicCreateOptions,
+        known: Option<Destination>,
+        telemetry: &Telemetry,
+    ) -> Self {
+        let created = telemetry.counter("pubsub_topics_created_total", &[]);
+        Self { inner, transport, options, known, topics: Mutex::default(), created }
+    }
+
+    /// Makes sure that the topic has been created, and says when it was.
+    async fn ensure(&self, topic: &Destination, began: Instant) -> Result<Instant, Refusal> {
+        let outcome = {
+            let mut topics = self.topics();
+            let chosen = topics.len()
+                - usize::from(self.known.as_ref().is_some_and(|known| topics.contains_key(known)));
+            if chosen >= self.options.max_topics
+                && !topics.contains_key(topic)
+                && !self.is_known(topic)
+            {
+                let status = Status::new(
+                    Code::NotFound,
+                    format!("the topic does not exist, and this run has already created {chosen}"),
+                );
+                return Err(status
+                    .refusal(RefusalKind::Gone, "Create it, or raise `create_topic.max_topics`"));
+            }
+            let creation = topics.entry(topic.clone()).or_default();
+            if creation.is_undone(began) {
+                *creation = Creation::default();
+            }
+            Arc::clone(&creation.outcome)
+        };
+        outcome.get_or_init(|| self.create(topic)).await.clone()
+    }
+
+    async fn create(&self, topic: &Destination) -> Result<Instant, Refusal> {
+        match self.transport.create_topic(topic, &self.options).await {
+            Ok(()) => {
+                tracing::info!("created {topic}");
+                self.created.increment(1);
+            }
+            // Another process won the race.
+            Err(status) if status.code == Code::AlreadyExists => {}
+            Err(status) => {
+                self.topics().remove(topic);
+                return Err(self.classify(topic, status));
+            }
+        }
+        Ok(Instant::now())
+    }
+
+    fn classify(&self, topic: &Destination, status: Status) -> Refusal {
+        let code = status.code;
+        let mut refusal =
+            status.classify("pubsub.topics.create on the project", "roles/pubsub.editor");
+        refusal.message.insert_str(0, "the topic does not exist, and creating it failed: ");
+        match code {
+            Code::PermissionDenied if !self.is_known(topic) => refusal.kind = RefusalKind::Gone,
+            Code::InvalidArgument => {
+                refusal.kind = RefusalKind::Fatal;
+                refusal.remedy = Some("Check `project` and `create_topic`".into());
+            }
+            _ => {}
+        }
+        refusal
+    }
+
+    fn is_known(&self, topic: &Destination) -> bool {
+        self.known.as_ref() == Some(topic)
+    }
+
+    fn topics(&self) -> MutexGuard<'_, HashMap<Destination, Creation>> {
+        self.topics.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<S: Service> Service for AutoCreate<S> {
+    async fn call(&self, request: Request<'_>) -> Result<(), Refusal> {
+        let began = Instant::now();
+        let mut reply = self.inner.call(request).await;
+        if matches!(&reply, Err(refusal) if refusal.kind == RefusalKind::Missing)
+            // Boxed, so that the rare path does not enlarge every call's future.
+            && Box::pin(self.ensure(request.destination, began)).await? >= began
+        {
+            reply = self.inner.call(request).await;
+        }
+        if reply.is_ok()
+            && let Some(creation) = self
+                .topics()
+                .get_mut(request.destination)
+                .filter(|creation| creation.outcome.initialized())
+        {
+            creation.confirmed.get_or_insert_with(Instant::now);
+        }
+        reply
+    }
+
+    async fn check(&self) -> Health {
+        self.inner.check().await
+    }
+}

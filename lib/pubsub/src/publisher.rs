@@ -1,0 +1,48 @@
+//! The innermost service: one `Publish` call, and what its status means.
+
+use vector_gcp_client::{Code, Identity, Status};
+use vector_gcp_sink::{Destination, Health, Refusal, RefusalKind, Request, Service};
+
+use crate::{health, transport::Transport};
+
+pub(crate) const PUBLISH: &str = "pubsub.topics.publish";
+
+pub(crate) struct Publisher {
+    pub transport: Transport,
+    pub identity: Identity,
+    /// The fixed topic or the fallback.
+    pub known: Option<Destination>,
+    /// Whether a layer above creates missing topics.
+    pub creates: bool,
+}
+
+impl Publisher {
+    fn classify(&self, status: Status) -> Refusal {
+        match status.code {
+            Code::NotFound if self.creates => status.refusal(RefusalKind::Missing, "Check `project`, and that nothing deletes the topic"),
+            Code::NotFound => status.refusal(
+                RefusalKind::Gone,
+                "Create the topic, or remove `create_disposition = \"create_never\"` to have it created",
+            ),
+            Code::FailedPrecondition => status.refusal(
+                RefusalKind::Denied,
+                "Check the project's billing, the topic's KMS key and its message storage policy",
+            ),
+            _ => status.classify(PUBLISH, "roles/pubsub.publisher"),
+        }
+    }
+}
+
+impl Service for Publisher {
+    async fn call(&self, request: Request<'_>) -> Result<(), Refusal> {
+        self.transport.publish(request).await.map_err(|status| self.classify(status))
+    }
+
+    async fn check(&self) -> Health {
+        let mut findings = Vec::new();
+        if let Some(topic) = &self.known {
+            findings.push(health::examine(self, topic).await);
+        }
+        Health { identity: self.identity.to_string(), findings }
+    }
+}

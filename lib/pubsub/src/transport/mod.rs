@@ -1,0 +1,74 @@
+//! The four calls that the sink makes, over either protocol.
+
+mod grpc;
+mod rest;
+
+use vector_gcp_client::{Connection, GrpcClient, PoolSize, RestClient, Status};
+use vector_gcp_sink::{Destination, Format, Request};
+
+use crate::{Protocol, PublisherOptions, TopicCreateOptions};
+
+#[derive(Clone)]
+pub(crate) enum Transport {
+    Grpc(GrpcClient),
+    Rest(Box<RestClient>),
+}
+
+impl Transport {
+    pub fn new(connection: Connection, protocol: Protocol, options: &PublisherOptions) -> Self {
+        let (timeout, compression) = (options.request.timeout_secs.get(), options.compression);
+        let pool = options.channel_pool_size.map_or(PoolSize::Growing, PoolSize::Fixed);
+        match protocol {
+            Protocol::Grpc => Self::Grpc(GrpcClient::new(connection, pool, timeout, compression)),
+            Protocol::Http => {
+                Self::Rest(Box::new(RestClient::new(connection, timeout, compression)))
+            }
+        }
+    }
+
+    pub fn format(&self) -> Format {
+        match self {
+            Self::Grpc(_) => grpc::FORMAT,
+            Self::Rest(_) => rest::FORMAT,
+        }
+    }
+
+    pub async fn publish(&self, request: Request<'_>) -> Result<(), Status> {
+        match self {
+            Self::Grpc(client) => grpc::publish(client, request).await,
+            Self::Rest(client) => rest::publish(client, request).await,
+        }
+    }
+
+    pub async fn create_topic(
+        &self,
+        topic: &Destination,
+        options: &TopicCreateOptions,
+    ) -> Result<(), Status> {
+        match self {
+            Self::Grpc(client) => grpc::create_topic(client, topic, options).await,
+            Self::Rest(client) => rest::create_topic(client, topic, options).await,
+        }
+    }
+
+    pub async fn get_topic(&self, topic: &Destination) -> Result<(), Status> {
+        match self {
+            Self::Grpc(client) => grpc::get_topic(client, topic).await,
+            Self::Rest(client) => rest::get_topic(client, topic).await,
+        }
+    }
+
+    /// Whether the caller has this permission on the topic.
+    pub async fn holds(&self, topic: &Destination, permission: &str) -> Result<bool, Status> {
+        match self {
+            Self::Grpc(client) => {
+                client
+                    .holds("/google.iam.v1.IAMPolicy/TestIamPermissions", topic.name(), permission)
+                    .await
+            }
+            Self::Rest(client) => {
+                client.holds(&rest::path(topic, ":testIamPermissions"), permission).await
+            }
+        }
+    }
+}
