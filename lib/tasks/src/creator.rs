@@ -1,0 +1,124 @@
+//! The service: one `CreateTask` call, and what its status means.
+
+use metrics::Counter;
+use prost::Message;
+use vector_gcp_client::{Code, GrpcClient, Identity, Status};
+use vector_gcp_sink::{Destination, Finding, Health, Refusal, RefusalKind, Request, Service};
+
+use crate::{Headers, wire};
+
+const CREATE: &str = "cloudtasks.tasks.create";
+
+pub(crate) struct Creator {
+    pub client: GrpcClient,
+    pub identity: Identity,
+    pub common_headers: Headers,
+    /// The fixed queue or the fallback.
+    pub known: Option<Destination>,
+    pub deduplicated: Counter,
+}
+
+pub(crate) fn classify(status: Status) -> Refusal {
+    match status.code {
+        // Reports differ on which of the two a missing queue gives.
+        Code::NotFound | Code::FailedPrecondition => status.refusal(
+            RefusalKind::Missing,
+            "Check `project`, `location` and `queue`; queues are never created. \
+             For a queue that is waking from 30 idle days, raise `not_found_recovery`",
+        ),
+        Code::InvalidArgument
+            if status.mentions(&["location", "queue name", "deadline cannot"]) =>
+        {
+            status.refusal(RefusalKind::Fatal, "Check `project`, `location` and `queue`")
+        }
+        _ => {
+            let permission =
+                "cloudtasks.tasks.create (and iam.serviceAccounts.actAs, for a task with a token)";
+            let mut refusal = status.classify(permission, "roles/cloudtasks.enqueuer");
+            match refusal.kind {
+                // The short budget is for missing queues alone.
+                RefusalKind::Denied => refusal.kind = RefusalKind::Transient,
+                RefusalKind::Transient | RefusalKind::Overloaded => {
+                    refusal.remedy =
+                        Some("To outlast a longer outage, raise `recovery.max_attempts`".into());
+                }
+                _ => {}
+            }
+            refusal
+        }
+    }
+}
+
+impl Service for Creator {
+    async fn call(&self, request: Request<'_>) -> Result<(), Refusal> {
+        let queue = request.destination.name();
+        let create = wire::request(request.records.clone(), queue, &self.common_headers).map_err(
+            |error| {
+                Status::new(Code::DataLoss, error.to_string())
+                    .refusal(RefusalKind::Rejected, "The kept record is not a task")
+            },
+        )?;
+        let is_named = create.task.as_ref().is_some_and(|task| !task.name.is_empty());
+        let message = [create.encode_to_vec().into()];
+        drop(create);
+        match self
+            .client
+            .call("/google.cloud.tasks.v2.CloudTasks/CreateTask", ("parent", queue), &message)
+            .await
+        {
+            Ok(_) => Ok(()),
+            Err(status) if status.code == Code::AlreadyExists && is_named => {
+                self.deduplicated.increment(1);
+                Ok(())
+            }
+            Err(status) => Err(classify(status)),
+        }
+    }
+
+    async fn check(&self) -> Health {
+        let mut findings = Vec::new();
+        if let Some(queue) = &self.known {
+            findings.push(self.examine(queue).await);
+        }
+        Health { identity: self.identity.to_string(), findings }
+    }
+}
+
+impl Creator {
+    /// `GetQueue` would be denied to an account that can only enqueue.
+    async fn examine(&self, queue: &Destination) -> Finding {
+        let target = format!(
+            "{} --project={} --location={}",
+            queue.id(),
+            queue.part("projects"),
+            queue.part("locations")
+        );
+        let create = format!("gcloud tasks queues create {target}");
+        let member = self.identity.iam_member().unwrap_or_else(|| "MEMBER".into());
+        let grant = format!(
+            "gcloud tasks queues add-iam-policy-binding {target} --member={member} --role=roles/cloudtasks.enqueuer"
+        );
+        match self
+            .client
+            .holds("/google.cloud.tasks.v2.CloudTasks/TestIamPermissions", queue.name(), CREATE)
+            .await
+        {
+            Ok(true) => {
+                Finding::healthy(format!("{queue} exists and takes tasks from this account"))
+            }
+            Ok(false) => Finding::unhealthy(format!(
+                "{queue} does not exist, or the account lacks {CREATE} on it"
+            ))
+            .fixed_by(format!("{create}; {grant}")),
+            Err(status) => match status.code {
+                Code::NotFound | Code::FailedPrecondition => {
+                    Finding::unhealthy(format!("{queue} does not exist")).fixed_by(create)
+                }
+                Code::Unimplemented => {
+                    Finding::healthy(format!("the endpoint says nothing about {queue}"))
+                }
+                _ => Finding::unhealthy(format!("{queue} could not be checked: {status}")),
+            },
+        }
+    }
+}
