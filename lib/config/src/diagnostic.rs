@@ -18,20 +18,12 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// An error about no place in particular. [`Node::error`] makes one that has a place.
     pub fn error(message: impl Display) -> Self {
-        Self {
-            is_error: true,
-            message: message.to_string(),
-            labels: Vec::new(),
-            help: Vec::new(),
-        }
+        Self { is_error: true, message: message.to_string(), labels: Vec::new(), help: Vec::new() }
     }
 
     /// A warning about no place in particular. [`Node::warning`] makes one that has a place.
     pub fn warning(message: impl Display) -> Self {
-        Self {
-            is_error: false,
-            ..Self::error(message)
-        }
+        Self { is_error: false, ..Self::error(message) }
     }
 
     /// Adds what to do about it.
@@ -85,11 +77,7 @@ impl Diagnostics {
 
     /// Returns `value` unless there are errors.
     pub(crate) fn or_ok<T>(self, value: T) -> Result<T, Self> {
-        if self.has_errors() {
-            Err(self)
-        } else {
-            Ok(value)
-        }
+        if self.has_errors() { Err(self) } else { Ok(value) }
     }
 
     /// Whether any of them is an error.

@@ -4,16 +4,8 @@ use std::ops::Range;
 
 use crate::closest;
 
-const SENSITIVE: [&str; 8] = [
-    "api_key",
-    "authorization",
-    "bearer",
-    "cookie",
-    "key_pass",
-    "password",
-    "secret",
-    "token",
-];
+const SENSITIVE: [&str; 8] =
+    ["api_key", "authorization", "bearer", "cookie", "key_pass", "password", "secret", "token"];
 
 /// Whether `key` names a credential. Misspellings count, as those are the lines that get shown.
 pub(crate) fn is_sensitive(key: &str) -> bool {
@@ -30,11 +22,7 @@ pub(crate) fn line(before: &str, line: &str) -> String {
         credential_start(line)
     };
     let mut masked = line.to_owned();
-    for range in start
-        .map(|start| start..line.len())
-        .into_iter()
-        .chain(url_userinfo(line))
-    {
+    for range in start.map(|start| start..line.len()).into_iter().chain(url_userinfo(line)) {
         stars(&mut masked, range);
     }
     masked
@@ -69,9 +57,8 @@ fn continues_credential(before: &str, line: &str) -> bool {
         let opener = before.lines().rfind(|line| line.contains(quotes));
         before.matches(quotes).count() % 2 == 1 && opener.and_then(credential_start).is_some()
     });
-    let parent = before
-        .lines()
-        .rfind(|above| !above.trim().is_empty() && indent(above) < indent(line));
+    let parent =
+        before.lines().rfind(|above| !above.trim().is_empty() && indent(above) < indent(line));
     let in_yaml_string = parent.is_some_and(|parent| {
         let is_option = line.contains(": ") || line.ends_with(':');
         credential_start(parent).is_some_and(|start| start < parent.len() || !is_option)

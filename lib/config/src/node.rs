@@ -68,10 +68,7 @@ impl Table {
     }
 
     pub fn into_node(self, location: Location) -> Node {
-        Node {
-            value: Value::Table(Box::new(self)),
-            location,
-        }
+        Node { value: Value::Table(Box::new(self)), location }
     }
 }
 
@@ -79,6 +76,11 @@ impl Node {
     /// The value of `key`, if this is a table that has it.
     pub fn get(&self, key: &str) -> Option<&Node> {
         Some(&self.table()?.entries.get(key)?.value)
+    }
+
+    /// The value of `key`, for taking something out of it.
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
+        Some(&mut self.table_mut()?.entries.get_mut(key)?.value)
     }
 
     /// Takes out the value of `key`, so that parsing the rest does not find it unknown.

@@ -19,14 +19,10 @@ impl Redactions {
     /// Hides `value`, also where a message escapes it or quotes just one of its lines.
     pub fn hide(&self, value: &str, stand_in: &str) {
         let escaped = format!("{value:?}");
-        let forms = [value, &escaped[1..escaped.len() - 1]]
-            .into_iter()
-            .chain(value.lines());
+        let forms = [value, &escaped[1..escaped.len() - 1]].into_iter().chain(value.lines());
         let mut hidden = self.lock();
         for form in forms.map(str::trim).filter(|form| !form.is_empty()) {
-            hidden
-                .entry(form.to_owned())
-                .or_insert_with(|| stand_in.to_owned());
+            hidden.entry(form.to_owned()).or_insert_with(|| stand_in.to_owned());
         }
     }
 
@@ -45,9 +41,7 @@ impl Redactions {
                     self.hide(text, written);
                 }
             }
-            Value::List(items) => items
-                .iter()
-                .for_each(|item| self.hide_within(item, sensitive)),
+            Value::List(items) => items.iter().for_each(|item| self.hide_within(item, sensitive)),
             Value::Table(table) => {
                 for (key, entry) in &table.entries {
                     let is_header = node.location.path.ends_with("headers");
@@ -82,11 +76,7 @@ impl Redactions {
     /// Stars out the credentials in a line as written. Every byte keeps its offset.
     pub fn mask(&self, line: &str) -> String {
         let mut masked = line.to_owned();
-        for (value, _) in self
-            .lock()
-            .iter()
-            .filter(|(_, stand_in)| *stand_in == LITERAL)
-        {
+        for (value, _) in self.lock().iter().filter(|(_, stand_in)| *stand_in == LITERAL) {
             occurrences(line, value).for_each(|range| mask::stars(&mut masked, range));
         }
         masked
@@ -100,9 +90,7 @@ impl Redactions {
 /// Where `value` appears. A short value such as `a` is also found in ordinary prose, so it counts
 /// only when it is set apart.
 fn occurrences(text: &str, value: &str) -> impl Iterator<Item = Range<usize>> {
-    let found = text
-        .match_indices(value)
-        .map(|(start, value)| start..start + value.len());
+    let found = text.match_indices(value).map(|(start, value)| start..start + value.len());
     found.filter(|range| {
         let (before, after) = (&text[..range.start], &text[range.end..]);
         let quotes = ['`', '"', '\''];

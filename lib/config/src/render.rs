@@ -19,11 +19,7 @@ impl fmt::Display for Diagnostic {
             Some((location, _)) => location.source.redactions.scrub(text),
             None => text.to_owned(),
         };
-        let severity = if self.is_error() {
-            Severity::Error
-        } else {
-            Severity::Warning
-        };
+        let severity = if self.is_error() { Severity::Error } else { Severity::Warning };
         let mut report = report::Diagnostic::new(severity).with_message(scrub(&self.message));
         let mut files = SimpleFiles::new();
         let mut style = LabelStyle::Primary;
@@ -32,19 +28,13 @@ impl fmt::Display for Diagnostic {
             if let Some(span) = &location.span {
                 let (text, span) = snippet(source, span);
                 let file = files.add(&source.name, text);
-                report
-                    .labels
-                    .push(Label::new(style, file, span).with_message(scrub(label)));
+                report.labels.push(Label::new(style, file, span).with_message(scrub(label)));
             } else if !source.name.is_empty() {
                 report.notes.push(format!("in {}", source.name));
             }
             style = LabelStyle::Secondary;
         }
-        report.notes.extend(
-            self.help
-                .iter()
-                .map(|help| format!("help: {}", scrub(help))),
-        );
+        report.notes.extend(self.help.iter().map(|help| format!("help: {}", scrub(help))));
         let text = term::emit_into_string(&term::Config::default(), &files, &report);
         f.write_str(text.as_deref().unwrap_or(&report.message).trim_end())
     }

@@ -22,20 +22,13 @@ impl Source {
     }
 
     pub fn whole(self: &Arc<Self>) -> Location {
-        Location {
-            source: Arc::clone(self),
-            span: None,
-            path: Arc::default(),
-        }
+        Location { source: Arc::clone(self), span: None, path: Arc::default() }
     }
 
     pub fn locate(self: &Arc<Self>, span: Range<usize>) -> Location {
         let start = self.text.floor_char_boundary(span.start);
         let end = self.text.ceil_char_boundary(span.end.min(self.text.len()));
-        Location {
-            span: Some(start..end.max(start)),
-            ..self.whole()
-        }
+        Location { span: Some(start..end.max(start)), ..self.whole() }
     }
 }
 
@@ -74,19 +67,13 @@ pub(crate) struct Edit {
 
 impl Input {
     pub fn verbatim(source: Arc<Source>) -> Self {
-        Self {
-            text: source.text.clone(),
-            source,
-            edits: Vec::new(),
-        }
+        Self { text: source.text.clone(), source, edits: Vec::new() }
     }
 
     /// A span that reaches into a replacement grows to cover the whole reference.
     pub fn locate(&self, span: Range<usize>) -> Location {
         let last_before = |offset| {
-            let count = self
-                .edits
-                .partition_point(|edit| edit.replaced.start < offset);
+            let count = self.edits.partition_point(|edit| edit.replaced.start < offset);
             self.edits[..count].last()
         };
         let shift = |offset, edit: &Edit| edit.written.end + offset - edit.replaced.end;
@@ -95,9 +82,8 @@ impl Input {
             Some(edit) => shift(span.start, edit),
             None => span.start,
         };
-        let end = last_before(span.end).map_or(span.end, |edit| {
-            shift(span.end.max(edit.replaced.end), edit)
-        });
+        let end = last_before(span.end)
+            .map_or(span.end, |edit| shift(span.end.max(edit.replaced.end), edit));
         self.source.locate(start..end)
     }
 }

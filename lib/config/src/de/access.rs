@@ -19,13 +19,7 @@ fn child<'de, S: DeserializeSeed<'de>>(seed: S, node: &Node) -> Result<S::Value>
 }
 
 fn key<'de, S: DeserializeSeed<'de>>(seed: S, name: &str, location: &Location) -> Result<S::Value> {
-    child(
-        seed,
-        &Node {
-            value: Value::String(name.to_owned()),
-            location: location.clone(),
-        },
-    )
+    child(seed, &Node { value: Value::String(name.to_owned()), location: location.clone() })
 }
 
 pub(super) struct Items<'a>(pub std::slice::Iter<'a, Node>);
@@ -58,9 +52,7 @@ impl<'de> MapAccess<'de> for Entries<'_> {
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         child(
             seed,
-            self.value
-                .take()
-                .ok_or_else(|| Error::custom("a value was read before its key"))?,
+            self.value.take().ok_or_else(|| Error::custom("a value was read before its key"))?,
         )
     }
 }
@@ -90,8 +82,7 @@ impl<'de> VariantAccess<'de> for Variant<'_> {
 
     fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
         let node = &self.1.value;
-        node.deserialize_any(visitor)
-            .map_err(|error| error.within(node))
+        node.deserialize_any(visitor).map_err(|error| error.within(node))
     }
 
     fn struct_variant<V: Visitor<'de>>(
@@ -100,7 +91,6 @@ impl<'de> VariantAccess<'de> for Variant<'_> {
         visitor: V,
     ) -> Result<V::Value> {
         let node = &self.1.value;
-        node.deserialize_struct("", fields, visitor)
-            .map_err(|error| error.within(node))
+        node.deserialize_struct("", fields, visitor).map_err(|error| error.within(node))
     }
 }

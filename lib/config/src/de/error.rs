@@ -32,10 +32,7 @@ impl DeserializeError {
             Subject::Value => {}
             Subject::Name(name) => location = find(node, name).unwrap_or(location),
             Subject::MissingKey(key) => {
-                let present = node
-                    .table()
-                    .into_iter()
-                    .flat_map(|table| table.entries.keys());
+                let present = node.table().into_iter().flat_map(|table| table.entries.keys());
                 if let Some(typo) = closest(key, present.map(String::as_str)) {
                     self.diagnostic = self
                         .diagnostic
@@ -64,12 +61,7 @@ fn find<'a>(node: &'a Node, name: &str) -> Option<&'a Location> {
         return itself.or_else(|| node.items().iter().find_map(|item| find(item, name)));
     };
     let own = table.entries.get(name).map(|entry| &entry.key);
-    own.or_else(|| {
-        table
-            .entries
-            .values()
-            .find_map(|entry| find(&entry.value, name))
-    })
+    own.or_else(|| table.entries.values().find_map(|entry| find(&entry.value, name)))
 }
 
 /// Says what serde expected in the words of a configuration file rather than of Rust.
@@ -99,10 +91,7 @@ fn plainly(expected: &dyn Expected) -> String {
 /// No message repeats the value that was found: the snippet shows it, unless it is secret.
 impl de::Error for DeserializeError {
     fn custom<T: Display>(message: T) -> Self {
-        Self {
-            diagnostic: Diagnostic::error(message),
-            subject: Subject::Value,
-        }
+        Self { diagnostic: Diagnostic::error(message), subject: Subject::Value }
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {

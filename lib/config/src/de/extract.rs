@@ -23,18 +23,12 @@ impl<'de> Deserializer<'de> for Extract<'_> {
             .iter()
             .filter_map(|field| Some((field.to_string(), table.take(field)?)))
             .collect();
-        let part = Table {
-            entries,
-            ..Table::default()
-        }
-        .into_node(self.0.location.clone());
+        let part = Table { entries, ..Table::default() }.into_node(self.0.location.clone());
         part.deserialize_struct(name, fields, visitor)
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
-        Err(serde::de::Error::custom(
-            "only a struct with named fields can be extracted",
-        ))
+        Err(serde::de::Error::custom("only a struct with named fields can be extracted"))
     }
 
     serde::forward_to_deserialize_any! {

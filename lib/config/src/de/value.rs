@@ -17,11 +17,7 @@ impl Node {
         match self.as_str() {
             Some(text) if self.location.written().contains("SECRET[") => {
                 let value = format::plain_scalar(text.trim());
-                Node {
-                    value,
-                    location: self.location.clone(),
-                }
-                .deserialize_any(visitor)
+                Node { value, location: self.location.clone() }.deserialize_any(visitor)
             }
             _ => self.deserialize_any(visitor),
         }
@@ -58,10 +54,9 @@ impl<'de> Deserializer<'de> for &Node {
                     None => Ok(value),
                 }
             }
-            Value::Table(table) => visitor.visit_map(Entries {
-                rest: table.entries.iter(),
-                value: None,
-            }),
+            Value::Table(table) => {
+                visitor.visit_map(Entries { rest: table.entries.iter(), value: None })
+            }
         }
     }
 
@@ -99,10 +94,7 @@ impl<'de> Deserializer<'de> for &Node {
         visitor: V,
     ) -> Result<V::Value> {
         if let Some(table) = self.table()
-            && let Some(unknown) = table
-                .entries
-                .keys()
-                .find(|key| !fields.contains(&key.as_str()))
+            && let Some(unknown) = table.entries.keys().find(|key| !fields.contains(&key.as_str()))
         {
             let taken = table.taken.keys().map(String::as_str);
             let known: Vec<_> = taken.chain(fields.iter().copied()).collect();

@@ -36,9 +36,7 @@ fn convert(input: &Input, raw: &RawValue, depth: usize) -> Result<Node, Diagnost
         Some(b'[') => {
             let items = read::<Vec<&RawValue>>(input, text)?.into_iter();
             Value::List(
-                items
-                    .map(|item| convert(input, item, depth + 1))
-                    .collect::<Result<_, _>>()?,
+                items.map(|item| convert(input, item, depth + 1)).collect::<Result<_, _>>()?,
             )
         }
         Some(b'"') => Value::String(read(input, text)?),
@@ -58,17 +56,13 @@ fn locate(input: &Input, slice: &str) -> Location {
 
 fn read<'a, T: Deserialize<'a>>(input: &Input, slice: &'a str) -> Result<T, Diagnostic> {
     serde_json::from_str(slice).map_err(|error| {
-        let lines_before = slice
-            .split_inclusive('\n')
-            .take(error.line().saturating_sub(1));
+        let lines_before = slice.split_inclusive('\n').take(error.line().saturating_sub(1));
         let start = offset(input, slice)
             + lines_before.map(str::len).sum::<usize>()
             + error.column().saturating_sub(1);
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or_default();
-        input
-            .locate(start..start + 1)
-            .error(format!("invalid JSON: {cause}"))
+        input.locate(start..start + 1).error(format!("invalid JSON: {cause}"))
     })
 }
 

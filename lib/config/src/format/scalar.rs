@@ -31,10 +31,7 @@ fn number(text: &str) -> Option<Value> {
     }
     let float = match magnitude {
         ".inf" | ".Inf" | ".INF" => f64::INFINITY,
-        _ => magnitude
-            .parse()
-            .ok()
-            .filter(|float: &f64| float.is_finite())?,
+        _ => magnitude.parse().ok().filter(|float: &f64| float.is_finite())?,
     };
     Some(Value::Float(f64::from(sign) * float))
 }

@@ -11,16 +11,10 @@ use crate::{
 
 pub(super) fn parse(input: &Input) -> Result<Node, Diagnostic> {
     let root = toml::de::DeTable::parse(&input.text).map_err(|error| {
-        let location = error
-            .span()
-            .map_or_else(|| input.source.whole(), |span| input.locate(span));
+        let location = error.span().map_or_else(|| input.source.whole(), |span| input.locate(span));
         location.error(format!("invalid TOML: {}", error.message()))
     })?;
-    convert(
-        input,
-        &Spanned::new(root.span(), DeValue::Table(root.into_inner())),
-        0,
-    )
+    convert(input, &Spanned::new(root.span(), DeValue::Table(root.into_inner())), 0)
 }
 
 fn convert(input: &Input, value: &Spanned<DeValue<'_>>, depth: usize) -> Result<Node, Diagnostic> {
@@ -38,10 +32,7 @@ fn convert(input: &Input, value: &Spanned<DeValue<'_>>, depth: usize) -> Result<
         DeValue::Boolean(value) => Value::Bool(*value),
         DeValue::Datetime(time) => Value::String(time.to_string()),
         DeValue::Array(items) => Value::List(
-            items
-                .iter()
-                .map(|item| convert(input, item, depth + 1))
-                .collect::<Result<_, _>>()?,
+            items.iter().map(|item| convert(input, item, depth + 1)).collect::<Result<_, _>>()?,
         ),
         DeValue::Table(entries) => {
             // The parser sorts keys by name.

@@ -21,10 +21,7 @@ pub(super) fn parse(input: &Input) -> Result<Node, Diagnostic> {
         anchors: HashMap::new(),
         copied: 0,
     };
-    let mut root = Node {
-        value: Value::Null,
-        location: input.source.whole(),
-    };
+    let mut root = Node { value: Value::Null, location: input.source.whole() };
     while let Some(document) = composer.node(0)? {
         match (&root.value, &document.value) {
             (_, Value::Null) => {}
@@ -53,17 +50,12 @@ impl<'a> Composer<'a> {
         for result in &mut self.parser {
             let (event, span) = result.map_err(|error| {
                 let start = error.marker().byte_offset().unwrap_or_default();
-                self.input
-                    .locate(start..start + 1)
-                    .error(format!("invalid YAML: {}", error.info()))
+                self.input.locate(start..start + 1).error(format!("invalid YAML: {}", error.info()))
             })?;
             if event.is_node()
                 || matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. })
             {
-                return Ok(Some((
-                    event,
-                    self.input.locate(span.byte_range().unwrap_or_default()),
-                )));
+                return Ok(Some((event, self.input.locate(span.byte_range().unwrap_or_default()))));
             }
         }
         Ok(None)
@@ -80,9 +72,7 @@ impl<'a> Composer<'a> {
             return Err(error.with_help("put quotes around a value that starts with `!`"));
         }
         let value = match &event {
-            Event::Scalar {
-                value, style, tag, ..
-            } => scalar(value, *style, tag.as_deref()),
+            Event::Scalar { value, style, tag, .. } => scalar(value, *style, tag.as_deref()),
             Event::SequenceStart { .. } => {
                 let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
                 Value::List(items.collect::<Result<_, _>>()?)
@@ -98,8 +88,7 @@ impl<'a> Composer<'a> {
         };
         let node = Node { value, location };
         if let Some(id) = event.anchor_id() {
-            self.anchors
-                .insert(id, copy(&node, depth, &mut self.copied, &node.location)?);
+            self.anchors.insert(id, copy(&node, depth, &mut self.copied, &node.location)?);
         }
         Ok(Some(node))
     }
@@ -143,11 +132,7 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Value {
         Some(tag) => !tag.is_yaml_core_schema_tag("str"),
         None => matches!(style, ScalarStyle::Plain { .. }),
     };
-    if typed {
-        plain_scalar(text)
-    } else {
-        Value::String(text.to_owned())
-    }
+    if typed { plain_scalar(text) } else { Value::String(text.to_owned()) }
 }
 
 /// Clones `node` for use at `depth`, unless that makes the tree too deep or too large.
@@ -163,10 +148,9 @@ fn copy(node: &Node, depth: usize, copied: &mut usize, at: &Location) -> Result<
         }
     }
     if *copied > MAX_COPIED_BYTES {
-        return Err(at.error(format!(
-            "YAML aliases expand to more than {} MiB",
-            MAX_COPIED_BYTES >> 20
-        )));
+        return Err(
+            at.error(format!("YAML aliases expand to more than {} MiB", MAX_COPIED_BYTES >> 20))
+        );
     }
     Ok(node.clone())
 }

@@ -59,9 +59,8 @@ impl Backend {
             "file" => node.parse().map(Self::File),
             "directory" => node.parse().map(Self::Directory),
             other => {
-                let error = node
-                    .at("type")
-                    .error(format!("the secret backend `{other}` is not supported"));
+                let error =
+                    node.at("type").error(format!("the secret backend `{other}` is not supported"));
                 let error = error.with_help(advice(other, &["file", "directory"]));
                 Err(error.with_help("write or mount the secrets as files before starting"))
             }
@@ -74,9 +73,7 @@ impl Backend {
             Self::File(file) => Ok(file.path.clone()),
             Self::Directory(directory) => {
                 ensure!(
-                    Path::new(key)
-                        .components()
-                        .all(|part| matches!(part, Component::Normal(_))),
+                    Path::new(key).components().all(|part| matches!(part, Component::Normal(_))),
                     OutsideSnafu
                 );
                 Ok(directory.path.join(key))
@@ -90,15 +87,10 @@ impl Backend {
             Self::File(File { values, .. }) => {
                 let values = match values {
                     Some(values) => values,
-                    None => values.insert(serde_json::from_str(&text::read(path)?).map_err(
-                        |error| {
-                            NotJsonSnafu {
-                                path,
-                                line: error.line(),
-                            }
-                            .build()
-                        },
-                    )?),
+                    None => values.insert(
+                        serde_json::from_str(&text::read(path)?)
+                            .map_err(|error| NotJsonSnafu { path, line: error.line() }.build())?,
+                    ),
                 };
                 values.get(key).context(NoKeySnafu { path })?.clone()
             }

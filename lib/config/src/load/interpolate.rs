@@ -53,17 +53,10 @@ pub(super) fn interpolate(source: Arc<Source>, env: Environment<'_>) -> Result<I
         let replaced_from = text.len();
         text.extend(errors.check(value));
         done = written.end;
-        edits.push(Edit {
-            written,
-            replaced: replaced_from..text.len(),
-        });
+        edits.push(Edit { written, replaced: replaced_from..text.len() });
     }
     text.push_str(&source.text[done..]);
-    errors.or_ok(Input {
-        source,
-        text,
-        edits,
-    })
+    errors.or_ok(Input { source, text, edits })
 }
 
 enum Reference<'a> {
@@ -92,34 +85,22 @@ impl<'a> Reference<'a> {
             _ if name.is_empty() => return None,
             None => ("", "", rest),
             Some(_) if !may_close => return None,
-            Some(_) => match [":-", "-", ":?", "?"]
-                .into_iter()
-                .find(|operator| rest.starts_with(operator))
-            {
-                Some(operator) => {
-                    let (operand, rest) = rest[operator.len()..].split_once('}')?;
-                    (operator, operand, rest)
+            Some(_) => {
+                match [":-", "-", ":?", "?"].into_iter().find(|operator| rest.starts_with(operator))
+                {
+                    Some(operator) => {
+                        let (operand, rest) = rest[operator.len()..].split_once('}')?;
+                        (operator, operand, rest)
+                    }
+                    None => ("", "", rest.strip_prefix('}')?),
                 }
-                None => ("", "", rest.strip_prefix('}')?),
-            },
+            }
         };
-        Some((
-            Self::Variable {
-                name,
-                operator,
-                operand,
-            },
-            text.len() - rest.len(),
-        ))
+        Some((Self::Variable { name, operator, operand }, text.len() - rest.len()))
     }
 
     fn value(&self, env: Environment<'_>, source: &Source) -> Result<String, VariableError> {
-        let Self::Variable {
-            name,
-            operator,
-            operand,
-        } = *self
-        else {
+        let Self::Variable { name, operator, operand } = *self else {
             return Ok("$".to_owned());
         };
         match env(name).filter(|value| !(value.is_empty() && operator.starts_with(':'))) {
@@ -129,11 +110,7 @@ impl<'a> Reference<'a> {
                 Ok(value)
             }
             None if operator.ends_with('-') => Ok(operand.to_owned()),
-            None if operator.ends_with('?') => RequiredSnafu {
-                name,
-                reason: operand,
-            }
-            .fail(),
+            None if operator.ends_with('?') => RequiredSnafu { name, reason: operand }.fail(),
             None => UnsetSnafu { name }.fail(),
         }
     }

@@ -86,10 +86,7 @@ pub(super) fn nest(file: Node, keys: &[String]) -> Result<Node, Diagnostic> {
     let mut node = file.into_table()?.into_node(location.clone());
     let mut keys = keys;
     if keys.first().is_some_and(|section| section == "tests") {
-        node = Node {
-            value: Value::List(vec![node]),
-            location: location.clone(),
-        };
+        node = Node { value: Value::List(vec![node]), location: location.clone() };
         keys = &keys[..1];
     }
     for key in keys.iter().rev() {

@@ -22,17 +22,11 @@ impl Secrets {
     /// Takes the `secret` section out of `root`.
     pub fn take_from(root: &mut Node) -> Result<Self, Diagnostics> {
         let (mut secrets, mut errors) = (Self::default(), Diagnostics::default());
-        for (name, node) in root
-            .take("secret")
-            .map(Node::entries)
-            .transpose()?
-            .unwrap_or_default()
+        for (name, node) in root.take("secret").map(Node::entries).transpose()?.unwrap_or_default()
         {
-            secrets.backends.extend(
-                errors
-                    .check(Backend::parse(node))
-                    .map(|backend| (name, backend)),
-            );
+            secrets
+                .backends
+                .extend(errors.check(Backend::parse(node)).map(|backend| (name, backend)));
         }
         errors.or_ok(secrets)
     }
@@ -83,9 +77,7 @@ impl Secrets {
         let backend = self
             .backends
             .get_mut(name)
-            .ok_or_else(|| SecretError::NoBackend {
-                name: name.to_owned(),
-            })?;
+            .ok_or_else(|| SecretError::NoBackend { name: name.to_owned() })?;
         self.paths.insert(backend.path(key)?);
         backend.read(key)
     }

@@ -30,17 +30,12 @@ pub(super) fn read(path: &Path) -> Result<String, TextError> {
         .context(IoSnafu { path })?;
     ensure!(bytes.len() as u64 <= MAX_BYTES, TooLargeSnafu { path });
     // Without a byte order mark, a wide encoding shows as a zero beside the first ASCII character.
-    let wide = matches!(
-        bytes[..],
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, ..] | [_, 0, ..]
-    );
+    let wide = matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, ..] | [_, 0, ..]);
     ensure!(!wide, WideSnafu { path });
     match str::from_utf8(&bytes) {
         Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
         Err(error) => {
-            let line = bytes[..error.valid_up_to()]
-                .split(|byte| *byte == b'\n')
-                .count();
+            let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
             NotUtf8Snafu { path, line }.fail()
         }
     }

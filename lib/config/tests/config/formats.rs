@@ -7,35 +7,21 @@ use vector_gcp_config::{
 use crate::{assert_shows, json, node};
 
 const SAMPLES: [(Format, &str); 3] = [
-    (
-        Toml,
-        "z = '''\né\n\nb\n'''\n\n[a]\nn = [1_000, -1.5, true]\n",
-    ),
+    (Toml, "z = '''\né\n\nb\n'''\n\n[a]\nn = [1_000, -1.5, true]\n"),
     (Yaml, "z: |\n  é\n\n  b\n\na:\n  n: [1000, -1.5, true]\n"),
-    (
-        Json,
-        "{\"z\": \"\\u00e9\\n\\nb\\n\",\n\n\t\"a\": {\"n\": [1000, -1.5, true]}}\n",
-    ),
+    (Json, "{\"z\": \"\\u00e9\\n\\nb\\n\",\n\n\t\"a\": {\"n\": [1000, -1.5, true]}}\n"),
 ];
 
 fn refusal(text: &str, format: Format) -> String {
-    Node::from_text("test", text, format)
-        .unwrap_err()
-        .to_string()
+    Node::from_text("test", text, format).unwrap_err().to_string()
 }
 
 #[test]
 fn every_format_gives_the_same_tree_in_file_order_despite_bom_and_crlf() {
     for (format, clean) in SAMPLES {
-        for text in [
-            clean.to_owned(),
-            format!("\u{feff}\r\n{}", clean.replace('\n', "\r\n")),
-        ] {
+        for text in [clean.to_owned(), format!("\u{feff}\r\n{}", clean.replace('\n', "\r\n"))] {
             let root = node(&text, format);
-            assert_eq!(
-                json(&root),
-                json!({"z": "é\n\nb\n", "a": {"n": [1000, -1.5, true]}})
-            );
+            assert_eq!(json(&root), json!({"z": "é\n\nb\n", "a": {"n": [1000, -1.5, true]}}));
             assert_eq!(root.entries().unwrap()[0].0, "z");
         }
         assert!(node("\n", format).entries().unwrap().is_empty());
@@ -44,10 +30,8 @@ fn every_format_gives_the_same_tree_in_file_order_despite_bom_and_crlf() {
 
 #[test]
 fn yaml_scalars_are_typed_as_in_vector() {
-    let root = node(
-        "[no, on, 007, 1_000, 0x1F, -0o7, +3, 1e3, ~, True, '1', !!str 2, inf, 1.2.3]",
-        Yaml,
-    );
+    let root =
+        node("[no, on, 007, 1_000, 0x1F, -0o7, +3, 1e3, ~, True, '1', !!str 2, inf, 1.2.3]", Yaml);
     assert_eq!(
         json(&root),
         json!([
@@ -58,38 +42,20 @@ fn yaml_scalars_are_typed_as_in_vector() {
 
 #[test]
 fn yaml_merges_yield_to_own_keys_and_to_earlier_merges() {
-    let root = node(
-        "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc:\n  <<: [*a, *b]\n  x: 3\n",
-        Yaml,
-    );
+    let root = node("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc:\n  <<: [*a, *b]\n  x: 3\n", Yaml);
     assert_eq!(json(root.at("c")), json!({"x": 3, "y": 1, "z": 2}));
 }
 
 #[test]
 fn syntax_errors_show_their_line() {
     assert_shows(refusal("a = 1\nb = \n", Toml), &["invalid TOML", "test:2:"]);
-    assert_shows(
-        refusal("a: é\nb: c: d\n", Yaml),
-        &["invalid YAML", "test:2:"],
-    );
-    assert_shows(
-        refusal("{\"a\": 1,\n\"b\" 2}", Json),
-        &["invalid JSON", "test:2:5"],
-    );
-    assert_shows(
-        refusal("a: 1\na: 2\n", Yaml),
-        &["set twice", "test:1:1", "test:2:1"],
-    );
+    assert_shows(refusal("a: é\nb: c: d\n", Yaml), &["invalid YAML", "test:2:"]);
+    assert_shows(refusal("{\"a\": 1,\n\"b\" 2}", Json), &["invalid JSON", "test:2:5"]);
+    assert_shows(refusal("a: 1\na: 2\n", Yaml), &["set twice", "test:1:1", "test:2:1"]);
     assert_shows(refusal("{\"a\": 1, \"a\": 2}", Json), &["set twice"]);
-    assert_shows(
-        refusal("a: {{ b }}\n", Yaml),
-        &["put quotes around a template"],
-    );
+    assert_shows(refusal("a: {{ b }}\n", Yaml), &["put quotes around a template"]);
     assert_shows(refusal("a: !exists(.b)\n", Yaml), &["starts with `!`"]);
-    assert_shows(
-        refusal("a: 1\n---\nb: 2\n", Yaml),
-        &["second YAML document"],
-    );
+    assert_shows(refusal("a: 1\n---\nb: 2\n", Yaml), &["second YAML document"]);
     assert_shows(refusal("a: &a [*a]\n", Yaml), &["own anchor"]);
 }
 
@@ -112,9 +78,8 @@ fn bombs_are_refused() {
 #[test]
 fn mangled_text_never_panics() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let pieces = [
-        "é", "\n", "\r", "\"", "'''", "[", "}", ": ", "*a", "&a ", "token = ", "://é@", "\0",
-    ];
+    let pieces =
+        ["é", "\n", "\r", "\"", "'''", "[", "}", ": ", "*a", "&a ", "token = ", "://é@", "\0"];
     for _ in 0..2000 {
         for (format, text) in SAMPLES {
             let mut text = text.to_owned();

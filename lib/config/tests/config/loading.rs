@@ -8,14 +8,8 @@ use crate::{assert_shows, directory, json, loader};
 #[test]
 fn files_combine_and_one_named_twice_is_read_once() {
     let dir = directory(&[
-        (
-            "a.conf",
-            "timezone = 'UTC'\nproxy.http = 'p'\nsinks.a = {}\n[[tests]]\nname = 'a'",
-        ),
-        (
-            "b.yml",
-            "timezone: UTC\nproxy: {https: q}\nsinks: {b: {}}\ntests: [{name: b}]",
-        ),
+        ("a.conf", "timezone = 'UTC'\nproxy.http = 'p'\nsinks.a = {}\n[[tests]]\nname = 'a'"),
+        ("b.yml", "timezone: UTC\nproxy: {https: q}\nsinks: {b: {}}\ntests: [{name: b}]"),
         ("c.yaml", "sinks:"),
     ]);
     let mut loader = loader(&dir, "*");
@@ -50,10 +44,7 @@ fn repeated_ids_and_conflicting_globals_name_both_places() {
 fn a_directory_merges_its_top_and_names_components_by_file() {
     let dir = directory(&[
         ("a.toml", "sinks.out.inputs = ['a']"),
-        (
-            "b.json",
-            r#"{"sinks": {"out": {"inputs": ["b"], "type": "console"}}}"#,
-        ),
+        ("b.json", r#"{"sinks": {"out": {"inputs": ["b"], "type": "console"}}}"#),
         ("README.md", "skipped"),
         ("sources/in.yaml", "type: stdin"),
         ("transforms/split.toml", "type = 'route'"),
@@ -61,10 +52,7 @@ fn a_directory_merges_its_top_and_names_components_by_file() {
         ("transforms/..data/split.toml", "skipped"),
         ("tests/one.toml", "name = 'one'"),
     ]);
-    let loader = Loader {
-        dirs: vec![dir.path().into()],
-        ..Loader::default()
-    };
+    let loader = Loader { dirs: vec![dir.path().into()], ..Loader::default() };
     let expected = json!({
         "sources": {"in": {"type": "stdin"}},
         "transforms": {"split": {"type": "route", "route": {"all": "true"}}},
@@ -73,19 +61,13 @@ fn a_directory_merges_its_top_and_names_components_by_file() {
     });
     assert_eq!(json(&loader.load().unwrap()), expected);
     fs::write(dir.path().join("c.toml"), "[sources.in]").unwrap();
-    assert_shows(
-        loader.load().unwrap_err(),
-        &["used twice", "in.yaml", "c.toml:1:"],
-    );
+    assert_shows(loader.load().unwrap_err(), &["used twice", "in.yaml", "c.toml:1:"]);
 }
 
 #[test]
 fn unreadable_files_are_refused_with_the_cause() {
     let dir = directory(&[]);
-    assert_shows(
-        loader(&dir, "*.toml").load().unwrap_err(),
-        &["no configuration found"],
-    );
+    assert_shows(loader(&dir, "*.toml").load().unwrap_err(), &["no configuration found"]);
     let cases: [(&[u8], _); 3] = [
         (b"\xff\xfea\0", "UTF-16"),
         (b"a\0=\0", "UTF-16"),
@@ -98,17 +80,8 @@ fn unreadable_files_are_refused_with_the_cause() {
 }
 
 fn env(name: &str) -> Option<String> {
-    let variables = [
-        ("A", "x"),
-        ("A.B", "y"),
-        ("EMPTY", ""),
-        ("N", "12"),
-        ("LINES", "a\nb"),
-    ];
-    variables
-        .iter()
-        .find(|(key, _)| *key == name)
-        .map(|(_, value)| value.to_string())
+    let variables = [("A", "x"), ("A.B", "y"), ("EMPTY", ""), ("N", "12"), ("LINES", "a\nb")];
+    variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string())
 }
 
 #[test]
@@ -121,10 +94,7 @@ fn variables_are_interpolated_only_when_asked() {
         json!({"n": 12, "s": "x xz y $A $ ${} d d <> d ${A"})
     );
     loader.interpolate_env = false;
-    assert_eq!(
-        json(&loader.load_with_env(&env).unwrap()),
-        json!({"n": "$N", "s": text})
-    );
+    assert_eq!(json(&loader.load_with_env(&env).unwrap()), json!({"n": "$N", "s": text}));
 }
 
 #[test]
@@ -132,13 +102,7 @@ fn every_bad_variable_is_reported_on_its_line() {
     let dir = directory(&[("a.toml", "# $U\na = '${EMPTY:?say which}'\nb = '$LINES'")]);
     assert_shows(
         loader(&dir, "a.toml").load_with_env(&env).unwrap_err(),
-        &[
-            "`U` is not set",
-            "a.toml:1:3",
-            "needs a value: say which",
-            "a.toml:2:6",
-            "line break",
-        ],
+        &["`U` is not set", "a.toml:1:3", "needs a value: say which", "a.toml:2:6", "line break"],
     );
 }
 
@@ -152,21 +116,15 @@ fn places_after_an_interpolation_are_those_written() {
 
 #[test]
 fn every_recorded_vector_pipeline_loads() {
-    let pipelines = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../../tests/vector-golden/pipelines"
-    );
+    let pipelines = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/vector-golden/pipelines");
     let all = Loader {
         files: vec![(format!("{pipelines}/*/config.*").into(), None)],
         ..Loader::default()
     };
     assert!(all.paths().len() > 40);
     for path in all.paths() {
-        let loader = Loader {
-            files: vec![(path, None)],
-            resolve_secrets: true,
-            ..Loader::default()
-        };
+        let loader =
+            Loader { files: vec![(path, None)], resolve_secrets: true, ..Loader::default() };
         assert!(json(&loader.load().unwrap())["sinks"].is_object());
     }
 }

@@ -25,11 +25,7 @@ fn directory(files: &[(&str, &str)]) -> TempDir {
     for (name, text) in files {
         let path = directory.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(
-            path,
-            text.replace("DIR", directory.path().to_str().unwrap()),
-        )
-        .unwrap();
+        fs::write(path, text.replace("DIR", directory.path().to_str().unwrap())).unwrap();
     }
     directory
 }

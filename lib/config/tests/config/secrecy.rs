@@ -19,10 +19,7 @@ remove_trailing_whitespace = true
 fn with_secrets(config: &str) -> tempfile::TempDir {
     directory(&[
         ("a.toml", &format!("{config}{BACKENDS}")),
-        (
-            "secrets.json",
-            r#"{"odd": "hunter2\"\nx = 'SECRET[f.n]", "n": "7", "empty": ""}"#,
-        ),
+        ("secrets.json", r#"{"odd": "hunter2\"\nx = 'SECRET[f.n]", "n": "7", "empty": ""}"#),
         ("keys/team/key", "hunter2\n"),
     ])
 }
@@ -60,14 +57,8 @@ fn a_secret_that_cannot_be_had_says_why() {
         ("a = 'SECRET[f.k]'", "has no such key"),
         ("a = 'SECRET[f.empty]'", "is empty"),
         ("a = 'SECRET[d.k]'", "cannot read"),
-        (
-            "a = 'SECRET[d.../secrets.json]'",
-            "inside the backend's directory",
-        ),
-        (
-            "secret.e = {type = 'exec', command = []}",
-            "`exec` is not supported",
-        ),
+        ("a = 'SECRET[d.../secrets.json]'", "inside the backend's directory"),
+        ("secret.e = {type = 'exec', command = []}", "`exec` is not supported"),
     ];
     for (config, cause) in cases {
         assert_shows(
@@ -80,27 +71,13 @@ fn a_secret_that_cannot_be_had_says_why() {
 #[test]
 fn messages_show_references_instead_of_their_values() {
     let dir = with_secrets("a = 'SECRET[f.odd]'\nb = 'x-${B}'\nc = [${C}]");
-    let env = |name: &str| {
-        Some(
-            if name == "B" {
-                "b-hunter2"
-            } else {
-                "'c-hunter2', 'd'"
-            }
-            .to_owned(),
-        )
-    };
+    let env =
+        |name: &str| Some(if name == "B" { "b-hunter2" } else { "'c-hunter2', 'd'" }.to_owned());
     let root = loader(&dir, "a.toml").load_with_env(&env).unwrap();
-    for (path, shown) in [
-        ("a", "bad SECRET[f.odd]"),
-        ("b", "bad x-${B}"),
-        ("c.0", "bad ${C}"),
-    ] {
+    for (path, shown) in [("a", "bad SECRET[f.odd]"), ("b", "bad x-${B}"), ("c.0", "bad ${C}")] {
         let node = root.at(path);
         let value = node.as_str().unwrap();
-        let error = node
-            .error(format!("bad {value}"))
-            .with_help(format!("not {value:?}"));
+        let error = node.error(format!("bad {value}")).with_help(format!("not {value:?}"));
         assert_hidden(format!("{error} {error:?} {node:?}"));
         assert_shows(error, &[shown]);
     }
@@ -133,8 +110,5 @@ fn credentials_and_header_values_are_hidden_but_their_neighbours_are_not() {
         let node = root.at(path);
         assert_hidden(node.error(format!("bad {}", node.as_str().unwrap())));
     }
-    assert_shows(
-        root.at("oidc_token.audience").error("here"),
-        &["audience: visible"],
-    );
+    assert_shows(root.at("oidc_token.audience").error("here"), &["audience: visible"]);
 }

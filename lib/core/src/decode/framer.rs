@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use snafu::{Snafu, ensure};
 
-use crate::encode::AsciiChar;
+use crate::encode::{AsciiChar, NoDelimiterError};
 
 /// The longest frame, unless the config sets a limit.
 pub const MAX_FRAME_BYTES: usize = 100 << 20;
@@ -55,15 +55,15 @@ struct CharacterDelimited {
 }
 
 impl FramingConfig {
-    /// The framer for one stream, or `None` if `character_delimited` lacks its delimiter.
-    pub fn build(&self) -> Option<Framer> {
-        Some(match self.method {
+    /// The framer for one stream.
+    pub fn build(&self) -> Result<Framer, NoDelimiterError> {
+        Ok(match self.method {
             Method::Bytes => Framer::new(b"", FrameLimit::Default),
             Method::NewlineDelimited => {
                 Framer::new(b"\n", self.newline_delimited.max_length.into())
             }
             Method::CharacterDelimited => {
-                let options = self.character_delimited.as_ref()?;
+                let options = self.character_delimited.as_ref().ok_or(NoDelimiterError)?;
                 Framer::new(&[options.delimiter.into()], options.max_length.into())
             }
         })
@@ -131,6 +131,18 @@ impl Frames {
             bytes,
             oversized: Vec::new(),
         }
+    }
+}
+
+/// Each text as one frame.
+impl FromIterator<String> for Frames {
+    fn from_iter<I: IntoIterator<Item = String>>(texts: I) -> Self {
+        let mut bytes = Vec::new();
+        let frames = texts.into_iter().zip(1..).map(|(text, number)| {
+            bytes.extend_from_slice(text.as_bytes());
+            Frame { range: bytes.len() - text.len()..bytes.len(), number }
+        });
+        Self { frames: frames.collect(), bytes: bytes.into(), oversized: Vec::new() }
     }
 }
 

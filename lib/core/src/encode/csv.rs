@@ -1,5 +1,10 @@
 //! The `csv` codec: chosen fields as one row, with no header and no line end.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
 use csv_core::{Writer, WriterBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -54,11 +59,11 @@ impl Default for CsvOptions {
 impl CsvOptions {
     /// `None` if there are no columns.
     pub fn build(&self) -> Option<Csv> {
-        let writer = WriterBuilder::new()
-            .delimiter(self.delimiter.into())
-            .quote(self.quote.into())
-            .escape(self.escape.into())
-            .double_quote(self.double_quote)
+        let mut builder = WriterBuilder::new();
+        builder.delimiter(self.delimiter.into()).quote(self.quote.into());
+        builder.escape(self.escape.into()).double_quote(self.double_quote);
+        let sparing = builder.build();
+        let writer = builder
             .quote_style(match self.quote_style {
                 QuoteStyle::Always => csv_core::QuoteStyle::Always,
                 QuoteStyle::Necessary => csv_core::QuoteStyle::Necessary,
@@ -66,7 +71,8 @@ impl CsvOptions {
                 QuoteStyle::Never => csv_core::QuoteStyle::Never,
             })
             .build();
-        (!self.fields.is_empty()).then(|| Csv { fields: self.fields.clone(), writer })
+        let csv = Csv { fields: self.fields.clone(), writer, sparing, ended_bare: Arc::default() };
+        (!self.fields.is_empty()).then_some(csv)
     }
 }
 
@@ -74,6 +80,11 @@ impl CsvOptions {
 pub(super) struct Csv {
     fields: Vec<TargetPath>,
     writer: Writer,
+    /// Quotes only where the row would otherwise be misread.
+    sparing: Writer,
+    /// After a row that ends in an unquoted column, Vector does not quote the next row's first.
+    /// We give the same bytes, except where they would be misread.
+    ended_bare: Arc<AtomicBool>,
 }
 
 impl Csv {
@@ -90,7 +101,16 @@ impl Csv {
                 }
                 Some(scalar) => scalar.to_string_lossy(),
             };
-            append(out, 2 * text.len() + 2, |room| writer.field(text.as_bytes(), room).2);
+            let text = text.as_bytes();
+            let is_bare = column == 0 && self.fields.len() > 1 && self.ended_bare.load(Relaxed);
+            if is_bare && !self.sparing.should_quote(text) {
+                out.extend_from_slice(text);
+            } else {
+                append(out, 2 * text.len() + 2, |room| writer.field(text, room).2);
+            }
+            if column + 1 == self.fields.len() {
+                self.ended_bare.store(!writer.should_quote(text), Relaxed);
+            }
         }
         append(out, 3, |room| writer.finish(room).1);
     }

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use snafu::OptionExt;
+use snafu::{OptionExt, Snafu};
 
 use super::{AsciiChar, EncodeError, Encoder};
 use crate::Event;
@@ -43,17 +43,22 @@ pub enum OutputFraming {
     Length,
 }
 
+/// Character-delimited framing without its character.
+#[derive(Debug, Snafu)]
+#[snafu(display("this method needs `framing.character_delimited.delimiter`"))]
+pub struct NoDelimiterError;
+
 impl OutputFramingConfig {
-    /// The framing for `encoder`, or `None` if `character_delimited` lacks its delimiter.
-    pub fn build(&self, encoder: &Encoder) -> Option<OutputFraming> {
+    /// The framing for `encoder`.
+    pub fn build(&self, encoder: &Encoder) -> Result<OutputFraming, NoDelimiterError> {
         let usual =
             if encoder.is_binary() { Method::LengthDelimited } else { Method::NewlineDelimited };
-        Some(match self.method.unwrap_or(usual) {
+        Ok(match self.method.unwrap_or(usual) {
             Method::Bytes => OutputFraming::None,
             Method::NewlineDelimited => OutputFraming::Delimiter(b'\n'),
-            Method::CharacterDelimited => {
-                OutputFraming::Delimiter(self.character_delimited.as_ref()?.delimiter.into())
-            }
+            Method::CharacterDelimited => OutputFraming::Delimiter(
+                self.character_delimited.as_ref().ok_or(NoDelimiterError)?.delimiter.into(),
+            ),
             Method::LengthDelimited => OutputFraming::Length,
         })
     }

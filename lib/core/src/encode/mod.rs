@@ -13,7 +13,7 @@ use snafu::{OptionExt, Snafu};
 use vrl::{core::encode_logfmt, protobuf::encode as protobuf, value::Value};
 
 pub use config::{AsciiChar, EncodingConfig, EncodingConfigError};
-pub use framing::{OutputFraming, OutputFramingConfig};
+pub use framing::{NoDelimiterError, OutputFraming, OutputFramingConfig};
 use projection::Projection;
 
 use crate::{Event, FieldPath, event::Body, json, metric::Metric};

@@ -163,8 +163,14 @@ impl Metric {
         )
     }
 
-    /// Takes over what VRL changed in [`to_value`](Self::to_value).
-    pub fn update(&mut self, fields: &ObjectMap) {
+    /// A copy with the changes that VRL made to [`to_value`](Self::to_value).
+    pub fn updated(&self, value: &Value) -> Self {
+        let mut metric = self.clone();
+        value.as_object().into_iter().for_each(|fields| metric.update(fields));
+        metric
+    }
+
+    fn update(&mut self, fields: &ObjectMap) {
         let text = |value: &Value| (!value.is_null()).then(|| value.to_string_lossy().into_owned());
         if let Some(name) = fields.get("name").and_then(text) {
             self.name = name;

@@ -62,17 +62,13 @@ fn empty_object() -> Value {
 impl Event {
     /// A log without metadata, at `position` in its batch.
     pub fn log(value: Value, position: u32) -> Self {
-        Self::log_with_metadata(value, empty_object(), position)
+        Self::tree(EventKind::Log, value, empty_object(), position)
     }
 
-    /// A log whose `metadata` VRL reads through `%` paths.
-    pub fn log_with_metadata(value: Value, metadata: Value, position: u32) -> Self {
-        Self { body: Body::Log(Box::new(Tree { value, metadata })), position }
-    }
-
-    /// A trace.
-    pub fn trace(value: Value, metadata: Value, position: u32) -> Self {
-        Self { body: Body::Trace(Box::new(Tree { value, metadata })), position }
+    /// A trace if `kind` says so, or else a log. VRL reads `metadata` through `%` paths.
+    pub fn tree(kind: EventKind, value: Value, metadata: Value, position: u32) -> Self {
+        let body = if kind == EventKind::Trace { Body::Trace } else { Body::Log };
+        Self { body: body(Box::new(Tree { value, metadata })), position }
     }
 
     /// A metric.

@@ -160,6 +160,16 @@ impl Template {
         }
     }
 
+    /// A text that the template could give: every field is `xxx`, and the time is now.
+    pub fn sample(&self) -> String {
+        let text = |part: &Part| match part {
+            Part::Literal(text) => text.clone(),
+            Part::Time(items) => Utc::now().format_with_items(items.iter()).to_string(),
+            Part::Field(_) => "xxx".into(),
+        };
+        self.parts.iter().map(text).collect()
+    }
+
     /// Fills in the template, reusing `buffer`.
     pub fn render<'a>(
         &self,
@@ -237,7 +247,7 @@ mod tests {
     fn render(text: &str) -> Result<String, RenderError> {
         let time = chrono::DateTime::from_timestamp(1_740_000_000, 0).unwrap();
         let log = value!({"s": "x", "f": (vrl::value::Value::from_f64_or_zero(1.0)), "o": {"a": [1]}, "null": null, "timestamp": time});
-        let event = Event::log_with_metadata(log, value!({"m": true}), 0);
+        let event = Event::tree(crate::EventKind::Log, log, value!({"m": true}), 0);
         template(text).unwrap().render(&event, &mut Vec::new()).map(str::to_owned)
     }
 

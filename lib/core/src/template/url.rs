@@ -15,7 +15,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 #[derive(Clone, Debug)]
 pub struct UrlTemplate {
     template: Template,
-    /// The URL with `x` for every field.
+    /// The URL with a plain value in every field.
     sample: String,
     /// Fields are written as they are, so that one can be a whole URL.
     verbatim: bool,
@@ -25,16 +25,13 @@ impl UrlTemplate {
     /// Parses the template. Unless the user opted out, no field may come before the path.
     pub fn new(text: &TemplateText, confinement: Confinement) -> Result<Self, TemplateError> {
         let parts = split(&text.0)?;
-        let sample = parts
-            .iter()
-            .map(|part| if let Part::Literal(text) = part { text } else { "x" })
-            .collect();
         let prefix = if let Some(Part::Literal(prefix)) = parts.first() { prefix } else { "" };
         let reaches_path = prefix.starts_with('/')
             || prefix
                 .split_once("://")
                 .is_some_and(|(_, rest)| rest.trim_start_matches('/').contains(['/', '?']));
         let template = Template { parts, timestamp_key: None, timezone: None };
+        let sample = template.sample();
         let verbatim = !reaches_path && template.fixed().is_none();
         let needs = "a fixed scheme and host and a `/`, as in `https://example.com/{{ id }}`";
         ensure!(!verbatim || confinement == Confinement::Unconfined, UnconfinedSnafu { needs });

@@ -1,0 +1,84 @@
+//! The flags that say where the config is.
+
+use std::path::PathBuf;
+
+use vector_gcp_config::{Diagnostics, Format, Loader};
+
+use super::Exit;
+use crate::config::{Config, Invocation};
+
+const DEFAULT_CONFIG: &str = "/etc/vector/vector.yaml";
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct ConfigFiles {
+    /// Config files or globs; the extension gives the format [default: /etc/vector/vector.yaml]
+    #[arg(
+        short,
+        long = "config",
+        env = "VECTOR_CONFIG",
+        value_delimiter = ',',
+        value_name = "PATH"
+    )]
+    configs: Vec<PathBuf>,
+    /// Directories of config files
+    #[arg(short = 'C', long, env = "VECTOR_CONFIG_DIR", value_delimiter = ',', value_name = "DIR")]
+    config_dir: Vec<PathBuf>,
+    /// Config files in TOML, whatever their extension
+    #[arg(long, env = "VECTOR_CONFIG_TOML", value_delimiter = ',', value_name = "PATH")]
+    config_toml: Vec<PathBuf>,
+    /// Config files in YAML, whatever their extension
+    #[arg(long, env = "VECTOR_CONFIG_YAML", value_delimiter = ',', value_name = "PATH")]
+    config_yaml: Vec<PathBuf>,
+    /// Config files in JSON, whatever their extension
+    #[arg(long, env = "VECTOR_CONFIG_JSON", value_delimiter = ',', value_name = "PATH")]
+    config_json: Vec<PathBuf>,
+    /// Replace $NAME and ${NAME} in the config with environment variables
+    #[arg(long, env = "VECTOR_DANGEROUSLY_ALLOW_ENV_VAR_INTERPOLATION")]
+    dangerously_allow_env_var_interpolation: bool,
+}
+
+/// Whether `SECRET[…]` is looked up. Commands that connect to nothing leave it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Secrets {
+    Resolve,
+    Leave,
+}
+
+impl ConfigFiles {
+    /// Paths given without a flag replace `--config`, which may come from the environment.
+    pub fn with_paths(self, paths: Vec<PathBuf>) -> Self {
+        if paths.is_empty() { self } else { Self { configs: paths, ..self } }
+    }
+
+    pub fn loader(&self, secrets: Secrets) -> Loader {
+        let lists = [
+            (&self.configs, None),
+            (&self.config_toml, Some(Format::Toml)),
+            (&self.config_yaml, Some(Format::Yaml)),
+            (&self.config_json, Some(Format::Json)),
+        ];
+        let mut files: Vec<_> = lists
+            .into_iter()
+            .flat_map(|(paths, format)| paths.iter().map(move |path| (path.clone(), format)))
+            .collect();
+        if files.is_empty() && self.config_dir.is_empty() {
+            files.push((DEFAULT_CONFIG.into(), None));
+        }
+        Loader {
+            files,
+            dirs: self.config_dir.clone(),
+            interpolate_env: self.dangerously_allow_env_var_interpolation,
+            resolve_secrets: secrets == Secrets::Resolve,
+        }
+    }
+
+    /// Loads and checks the config, and prints its mistakes if it has any.
+    pub(super) fn load(&self, secrets: Secrets, invocation: Invocation) -> Result<Config, Exit> {
+        self.loader(secrets).load().and_then(|root| Config::new(root, invocation)).map_err(reject)
+    }
+}
+
+pub(super) fn reject(diagnostics: impl Into<Diagnostics>) -> Exit {
+    eprintln!("{}", diagnostics.into());
+    Exit::Config
+}

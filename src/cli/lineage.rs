@@ -1,0 +1,44 @@
+//! `vector-gcp lineage`.
+
+use chrono::Utc;
+use serde_json::json;
+use vector_gcp_sink::Dataset;
+
+use super::{
+    Exit,
+    files::{ConfigFiles, Secrets},
+    print,
+};
+use crate::{component::Role, config::Invocation};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    files: ConfigFiles,
+    /// The job's namespace
+    #[arg(long, default_value = "vector-gcp")]
+    namespace: String,
+    /// The job's name
+    #[arg(long, default_value = "pipeline")]
+    job: String,
+}
+
+pub(super) fn run(args: &Args) -> Result<(), Exit> {
+    let config = args.files.load(Secrets::Leave, Invocation::default())?;
+    let mut outputs = Vec::new();
+    for component in &config.components {
+        if let Role::Sink(sink) = &component.role {
+            outputs.extend(sink.lineage().filter(|dataset| !outputs.contains(dataset)));
+        }
+    }
+    let event = json!({
+        "eventTime": Utc::now(),
+        "producer": Dataset::PRODUCER,
+        "schemaURL": "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/JobEvent",
+        "job": { "namespace": args.namespace, "name": args.job },
+        "inputs": [],
+        "outputs": outputs,
+    });
+    print(format_args!("{event:#}"));
+    Ok(())
+}

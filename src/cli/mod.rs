@@ -1,0 +1,113 @@
+//! The command line. With no subcommand, the program runs the pipeline.
+
+mod emulator;
+mod files;
+mod lineage;
+mod progress;
+mod replay;
+mod run;
+mod signals;
+mod validate;
+
+use std::{fmt::Display, num::NonZeroUsize, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+use crate::telemetry::{RECORDER, logging::LogArgs};
+
+const EXAMPLES: &str = "\
+Examples:
+  vector-gcp -c pipeline.toml < access.log    Run a pipeline
+  vector-gcp --emulate -c pipeline.toml       Print what it would send, with no Google account
+  vector-gcp validate pipeline.toml           Check the config, the credentials and the destinations
+  vector-gcp replay -c pipeline.toml --sink out dead.ndjson
+                                              Send dead letters again
+
+Exit status: 0 if everything was delivered, 1 if not, 2 for a bad flag, 78 for a bad config.";
+
+/// Runs Vector pipelines that deliver to Google Cloud Pub/Sub and Cloud Tasks.
+#[derive(Debug, Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Args,
+    /// Worker threads; by default one for each core, up to 4
+    #[arg(short, long, env = "VECTOR_THREADS")]
+    threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Check a config, and whether its sinks can write to their destinations
+    Validate(validate::Args),
+    /// Send dead letters again; those that still fail go to standard output
+    Replay(replay::Args),
+    /// Print the pipeline's destinations as an OpenLineage event
+    Lineage(lineage::Args),
+    /// Serve Pub/Sub and Cloud Tasks on loopback, and print what arrives
+    Emulator(emulator::Args),
+}
+
+/// How a command fails, once it has said why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    /// Something was not delivered.
+    Incomplete = 1,
+    /// The config is wrong, or does not fit this machine.
+    Config = 78,
+}
+
+impl Exit {
+    /// Prints the reason whatever the log level, as the command's last word.
+    fn because(self, reason: impl Display) -> Self {
+        eprintln!("error: {reason}");
+        self
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    cli.log.install();
+    // This is the only recorder that is ever set.
+    metrics::set_global_recorder(&RECORDER).ok();
+
+    // A pipeline has few busy tasks, and every further thread costs memory.
+    let threads = cli.threads.map_or_else(
+        || std::thread::available_parallelism().map_or(1, usize::from).min(4),
+        usize::from,
+    );
+    let result = match tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build()
+    {
+        Ok(runtime) => {
+            let result = runtime.block_on(dispatch(cli));
+            // A read of standard input may never return.
+            runtime.shutdown_background();
+            result
+        }
+        Err(error) => Err(Exit::Incomplete.because(format_args!("cannot start threads: {error}"))),
+    };
+    result.map_or_else(|exit| ExitCode::from(exit as u8), |()| ExitCode::SUCCESS)
+}
+
+async fn dispatch(cli: Cli) -> Result<(), Exit> {
+    match cli.command {
+        None => run::run(cli.run, cli.log.quiet == 0).await,
+        Some(Command::Validate(args)) => validate::run(args).await,
+        Some(Command::Replay(args)) => replay::run(args).await,
+        Some(Command::Lineage(args)) => lineage::run(&args),
+        Some(Command::Emulator(args)) => emulator::run(args).await,
+    }
+}
+
+/// Writes a command's result. A reader that has gone away, such as `head`, is no error.
+fn print(text: impl Display) {
+    use std::io::Write;
+    writeln!(std::io::stdout(), "{text}").ok();
+}

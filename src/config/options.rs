@@ -1,0 +1,91 @@
+//! One component's section of the config, as its `load` function reads it.
+
+use std::{collections::BTreeMap, fmt::Display, sync::Arc};
+
+use serde::de::DeserializeOwned;
+use vector_gcp_config::{Diagnostic, Diagnostics, Node};
+use vector_gcp_core::template::{Template, TemplateText};
+
+use super::{Globals, SinkOptions};
+
+pub struct Options<'a> {
+    pub id: &'a str,
+    pub type_name: &'static str,
+    pub globals: &'a Arc<Globals>,
+    /// The keys that have not been read yet.
+    pub node: Node,
+    /// What every sink has; defaults for other components.
+    pub sink: SinkOptions,
+    pub(super) warnings: &'a mut Diagnostics,
+}
+
+impl Options<'_> {
+    /// Reads the keys that are fields of `T`, and leaves the others.
+    pub fn extract<T: DeserializeOwned>(&mut self) -> Result<T, Diagnostic> {
+        self.node.extract()
+    }
+
+    /// Reads all the keys that are left. Every `load` ends its reading with this.
+    pub fn finish<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
+        self.node.parse()
+    }
+
+    /// An error about the option at a dotted path.
+    pub fn error(&self, path: &str, message: impl Display) -> Diagnostic {
+        self.node.at(path).error(message)
+    }
+
+    /// Points an error at the option at a dotted path.
+    pub fn at<T>(&self, path: &str, result: Result<T, impl Display>) -> Result<T, Diagnostic> {
+        result.map_err(|error| self.error(path, error))
+    }
+
+    pub fn template(&self, path: &str, text: &TemplateText) -> Result<Template, Diagnostic> {
+        self.at(path, Template::new(text, &self.globals.log_schema))
+    }
+
+    /// Parses a table of templates.
+    pub fn templates(
+        &self,
+        path: &str,
+        texts: &BTreeMap<String, TemplateText>,
+    ) -> Result<Vec<(String, Template)>, Diagnostic> {
+        texts
+            .iter()
+            .map(|(name, text)| Ok((name.clone(), self.template(&format!("{path}.{name}"), text)?)))
+            .collect()
+    }
+
+    pub fn warn(&mut self, path: &str, message: impl Display) {
+        self.warnings.push(self.node.at(path).warning(message));
+    }
+
+    /// Accepts a tuning option of Vector's that has no use here, with a warning that says why.
+    pub fn ignore(&mut self, path: &str, why: &str) {
+        ignore(&mut self.node, path, why, self.warnings);
+    }
+
+    /// Refuses an option of Vector's that would change results, saying what to do instead.
+    pub fn refuse(&mut self, path: &str, help: &str) -> Result<(), Diagnostic> {
+        refuse(&mut self.node, path, help)
+    }
+}
+
+fn take(node: &mut Node, path: &str) -> Option<Node> {
+    match path.split_once('.') {
+        Some((key, rest)) => take(node.get_mut(key)?, rest),
+        None => node.take(path),
+    }
+}
+
+pub(super) fn ignore(node: &mut Node, path: &str, why: &str, warnings: &mut Diagnostics) {
+    warnings.extend(
+        take(node, path).map(|option| option.warning(format!("`{path}` has no effect: {why}"))),
+    );
+}
+
+pub(super) fn refuse(node: &mut Node, path: &str, help: &str) -> Result<(), Diagnostic> {
+    take(node, path).map_or(Ok(()), |option| {
+        Err(option.error(format!("`{path}` is not supported")).with_help(help))
+    })
+}

@@ -1,0 +1,214 @@
+//! Resolves `inputs`, and refuses a graph that could not run or could lose events.
+
+use std::fmt;
+
+use vector_gcp_config::{Diagnostic, Diagnostics, closest};
+
+use super::{Component, Globals, WhenFull, globals::WildcardMatching};
+use crate::component::{Claim, EventTypes, Role};
+
+const DEAD_LETTER: &str = "dead_letter";
+
+/// One output of one component.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Port {
+    /// An index into [`Config::components`](super::Config::components).
+    pub component: usize,
+    /// An index into that component's [`ports`](Component::ports).
+    pub index: usize,
+    /// `id` or `id.output`.
+    pub name: String,
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl Component {
+    /// The names of its outputs; `None` is the one that its id alone names.
+    pub fn ports(&self) -> Vec<Option<String>> {
+        match &self.role {
+            Role::Source(_) => vec![None],
+            Role::Transform(transform) => transform.ports(),
+            Role::Sink(sink) => {
+                Vec::from_iter(sink.has_dead_letters().then(|| Some(DEAD_LETTER.into())))
+            }
+        }
+    }
+
+    pub fn claim(&self) -> Option<Claim> {
+        match &self.role {
+            Role::Source(source) => source.claim(),
+            Role::Transform(_) => None,
+            Role::Sink(sink) => sink.claim(),
+        }
+    }
+
+    fn is_sink(&self) -> bool {
+        matches!(self.role, Role::Sink(_))
+    }
+}
+
+pub(super) fn connect(
+    loaded: Vec<(Component, Vec<String>)>,
+    globals: &Globals,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Component> {
+    let (mut components, patterns): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
+    let mut ports = Vec::new();
+    for (at, component) in components.iter().enumerate() {
+        diagnostics.check(check_unique(component, &components[..at]));
+        ports.extend(component.ports().into_iter().enumerate().map(|(index, output)| {
+            let name =
+                output.map_or(component.id.clone(), |output| format!("{}.{output}", component.id));
+            Port { component: at, index, name }
+        }));
+    }
+    for (at, patterns) in patterns
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| !matches!(components[*at].role, Role::Source(_)))
+        .collect::<Vec<_>>()
+    {
+        let inputs = resolve(at, patterns, &components, &ports, globals.wildcard_matching);
+        components[at].inputs = diagnostics.check(inputs).unwrap_or_default();
+    }
+    if !diagnostics.has_errors() {
+        let cycle = (0..components.len()).try_for_each(|at| check_flow(at, &components));
+        diagnostics.check(cycle);
+        diagnostics.extend(ports.iter().filter_map(|port| check_consumers(port, &components)));
+    }
+    components
+}
+
+fn check_unique(component: &Component, earlier: &[Component]) -> Result<(), Diagnostic> {
+    let clashes = |other: &&Component| match (component.claim(), other.claim()) {
+        (Some(Claim::Listener(a)), Some(Claim::Listener(b))) => {
+            a.port() != 0
+                && a.port() == b.port()
+                && (a.ip() == b.ip() || a.ip().is_unspecified() || b.ip().is_unspecified())
+        }
+        (a, b) => a.is_some() && a == b,
+    };
+    let conflict = |other: &Component, message: String| {
+        Err(component.node.error(message).with_related(&other.node, "the other one"))
+    };
+    if let Some(other) = earlier.iter().find(|other| other.id == component.id) {
+        return conflict(other, format!("the id `{}` is used twice: rename one", other.id));
+    }
+    earlier.iter().find(clashes).map_or(Ok(()), |other| {
+        let what = if other.claim() == Some(Claim::Stdin) {
+            "read standard input"
+        } else {
+            "listen on the same port"
+        };
+        conflict(other, format!("`{}` and `{}` cannot both {what}", other.id, component.id))
+    })
+}
+
+fn resolve(
+    at: usize,
+    patterns: &[String],
+    components: &[Component],
+    ports: &[Port],
+    matching: WildcardMatching,
+) -> Result<Vec<Port>, Diagnostic> {
+    let node = &components[at].node;
+    if patterns.is_empty() {
+        return Err(node.at("inputs").error("`inputs` is empty: name what feeds this component"));
+    }
+    let mut inputs: Vec<Port> = Vec::new();
+    for (index, pattern) in patterns.iter().enumerate() {
+        let written = node.at(&format!("inputs.{index}"));
+        if patterns[..index].contains(pattern) {
+            return Err(written.error(format!("`{pattern}` is listed twice")));
+        }
+        let glob = glob::Pattern::new(pattern).ok().filter(|_| pattern.contains(['*', '?', '[']));
+        let is_match = |port: &&Port| {
+            let open_to_globs = port.component != at && !components[port.component].is_sink();
+            port.name == *pattern
+                || (open_to_globs && glob.as_ref().is_some_and(|glob| glob.matches(&port.name)))
+        };
+        let matches: Vec<_> = ports.iter().filter(is_match).collect();
+        if matches.is_empty() && (glob.is_none() || matching == WildcardMatching::Strict) {
+            let names = || ports.iter().map(|port| port.name.as_str());
+            let help = match closest(pattern, names()) {
+                _ if pattern.ends_with(DEAD_LETTER) => "a sink has this output only with `on_failure = \"dead_letter\"`, and no glob matches it".into(),
+                Some(guess) => format!("did you mean `{guess}`?"),
+                None => format!("the outputs are {}", names().collect::<Vec<_>>().join(", ")),
+            };
+            return Err(written.error(format!("`{pattern}` matches no output")).with_help(help));
+        }
+        inputs.extend(
+            matches.into_iter().filter(|port| !inputs.contains(port)).cloned().collect::<Vec<_>>(),
+        );
+    }
+    Ok(inputs)
+}
+
+/// Marks the components whose events can reach the one `at`.
+fn upstream(at: usize, components: &[Component]) -> Vec<bool> {
+    let (mut reached, mut next) = (vec![false; components.len()], vec![at]);
+    while let Some(at) = next.pop() {
+        let feeders = components[at].inputs.iter().map(|port| port.component);
+        next.extend(feeders.filter(|feeder| !std::mem::replace(&mut reached[*feeder], true)));
+    }
+    reached
+}
+
+fn check_flow(at: usize, components: &[Component]) -> Result<(), Diagnostic> {
+    let (component, feeders) = (&components[at], upstream(at, components));
+    let inputs = component.node.at("inputs");
+    if feeders[at] {
+        return Err(inputs
+            .error(format!("`{}` is part of a cycle: its own output reaches it", component.id)));
+    }
+    let Role::Sink(sink) = &component.role else { return Ok(()) };
+    let mut feeders =
+        components.iter().zip(feeders).filter_map(|(feeder, reaches)| reaches.then_some(feeder));
+    let may_lose =
+        !component.sink.acknowledges() || component.sink.buffer.when_full == WhenFull::DropNewest;
+    if may_lose && let Some(origin) = feeders.find(|feeder| feeder.is_sink()) {
+        return Err(inputs
+            .error(format!(
+                "`{}` takes the dead letters of `{}`, but does not acknowledge them",
+                component.id, origin.id
+            ))
+            .with_help(
+                "give it `acknowledgements = true` and no `buffer.when_full = \"drop_newest\"`",
+            ));
+    }
+    for port in &component.inputs {
+        if let Role::Source(source) = &components[port.component].role
+            && matches!(
+                (source.emits(), sink.accepts()),
+                (EventTypes::Logs, EventTypes::Metrics) | (EventTypes::Metrics, EventTypes::Logs)
+            )
+        {
+            return Err(inputs.error(format!(
+                "`{}` cannot take the type of event that `{port}` emits",
+                component.id
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn check_consumers(port: &Port, components: &[Component]) -> Option<Diagnostic> {
+    let owner = &components[port.component];
+    let reaches_sink = || {
+        (0..components.len())
+            .any(|at| components[at].is_sink() && upstream(at, components)[port.component])
+    };
+    if owner.is_sink() && !reaches_sink() {
+        let help = format!("add a sink, such as a `file`, with `inputs = [\"{port}\"]`");
+        return Some(
+            owner.node.at("on_failure").error(format!("no sink takes `{port}`")).with_help(help),
+        );
+    }
+    let is_unused = !components.iter().any(|component| component.inputs.contains(port));
+    is_unused
+        .then(|| owner.node.warning(format!("nothing reads `{port}`, so its events are dropped")))
+}

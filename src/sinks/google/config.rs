@@ -1,0 +1,132 @@
+//! The options that both Google sinks have.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use vector_gcp_client::{CommonOptions, ConnectionOptions, ProjectId};
+use vector_gcp_config::Diagnostic;
+use vector_gcp_core::{
+    encode::{Encoder, EncodingConfig},
+    template::{Confinement, Template, TemplateText},
+};
+
+use super::{Api, GoogleSink, Invalid, Router};
+use crate::{component::Role, config::Options};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct GoogleConfig {
+    /// The Google Cloud project's id or number.
+    project: ProjectId,
+    encoding: EncodingConfig,
+    /// What happens to an event that is itself at fault: `fail` leaves it unacknowledged, `drop`
+    /// logs and counts it, and `dead_letter` sends it to the output `ID.dead_letter`.
+    #[serde(default)]
+    #[schemars(extend("default" = "fail"))]
+    on_failure: OnFailure,
+    /// Under `drop` and `dead_letter`, this many rejections in a row fail the sink; 0 is unbounded.
+    #[schemars(extend("default" = 100))]
+    max_consecutive_rejections: Option<u32>,
+    /// Label sent events and bytes by topic or queue, for the first 100 of them.
+    #[serde(default)]
+    per_destination_metrics: bool,
+    /// Lets a topic or queue begin with a field, and a field choose a task's host.
+    #[serde(default)]
+    dangerously_allow_unconfined_template_resolution: Confinement,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum OnFailure {
+    #[default]
+    Fail,
+    Drop,
+    DeadLetter,
+}
+
+/// The shared options, checked.
+pub struct Shared {
+    pub project: ProjectId,
+    pub encoder: Encoder,
+    pub confinement: Confinement,
+    on_failure: OnFailure,
+    common: CommonOptions,
+}
+
+impl Shared {
+    pub fn load(options: &mut Options<'_>) -> Result<Self, Diagnostic> {
+        options.ignore("encoding.csv.capacity", "rows may be of any length");
+        let config: GoogleConfig = options.extract()?;
+        let mut connection: ConnectionOptions = options.extract()?;
+        connection.proxy = connection.proxy.or(&options.globals.proxy);
+        let culprit =
+            if connection.emulator_endpoint.is_some() { "emulator_endpoint" } else { "endpoint" };
+        options.at(culprit, connection.validate())?;
+
+        let usual = CommonOptions::default();
+        let mut common = CommonOptions {
+            max_consecutive_rejections: config
+                .max_consecutive_rejections
+                .unwrap_or(usual.max_consecutive_rejections),
+            per_destination_metrics: config.per_destination_metrics,
+            ..usual
+        };
+        match &options.globals.invocation.emulation {
+            Some((address, _)) => common.emulator_endpoint = Some(address.to_string()),
+            None => common.connection = connection,
+        }
+        Ok(Self {
+            project: config.project,
+            encoder: options.at("encoding", config.encoding.build(&options.globals.log_schema))?,
+            confinement: config.dangerously_allow_unconfined_template_resolution,
+            on_failure: config.on_failure,
+            common,
+        })
+    }
+
+    /// Makes the sink, once the API has read its own options.
+    pub fn finish<A: Api>(
+        self,
+        options: &mut Options<'_>,
+        api: A,
+        destination: &TemplateText,
+        fallback: Option<&str>,
+    ) -> Result<Role, Diagnostic> {
+        let Self { confinement, on_failure, mut common, .. } = self;
+        let fallback_option = format!("fallback_{}", A::DESTINATION);
+        let template = options.at(
+            A::DESTINATION,
+            Template::destination(destination, &options.globals.log_schema, confinement),
+        )?;
+        let name = |option: &str, id: &str| {
+            api.name(id).map_err(|error| options.error(option, error.reason()))
+        };
+        // A template is sound if plain values make a valid name of it.
+        name(A::DESTINATION, &template.sample())?;
+        let fixed = template.fixed().map(|id| name(A::DESTINATION, id)).transpose()?;
+        common.fallback =
+            fallback.map(|id| name(&fallback_option, id)).transpose()?.map(Into::into);
+        if fixed.is_some() && fallback.is_some() {
+            options.warn(
+                &fallback_option,
+                format!(
+                    "`{fallback_option}` has no effect: `{}` is not a template",
+                    A::DESTINATION
+                ),
+            );
+        }
+
+        let router = Arc::new(Router { api: Arc::new(api), template, fixed });
+        let sink = GoogleSink {
+            router,
+            common,
+            on_failure,
+            buffer: options.sink.buffer,
+            data_dir: options.globals.data_dir(None),
+        };
+        match sink.describe(sink.common.clone()) {
+            Ok(_) => Ok(Role::Sink(Box::new(sink))),
+            Err(Invalid(option, error)) => Err(options.error(option, error)),
+        }
+    }
+}

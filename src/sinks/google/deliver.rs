@@ -1,0 +1,117 @@
+//! Submits batches to a writer, and settles each one's acknowledgement from its receipt.
+
+use tokio::task::JoinSet;
+use vector_gcp_core::{Ack, Batch, Event, EventFailure, Sender};
+use vector_gcp_sink::{Cause, Failure, Outcome, Report, Writer};
+
+use crate::{component::BoxError, topology::Input};
+
+/// Words failures for the source that they go back to.
+#[derive(Clone)]
+pub(super) struct Reporter {
+    pub id: std::sync::Arc<str>,
+    pub destination_option: &'static str,
+}
+
+/// A batch whose events have been encoded and let go.
+pub(super) struct Pending {
+    positions: Vec<u32>,
+    pub ack: Ack,
+}
+
+impl From<Batch> for Pending {
+    fn from(Batch { events, ack }: Batch) -> Self {
+        Self { positions: events.iter().map(Event::position).collect(), ack }
+    }
+}
+
+impl Reporter {
+    /// The option that lets a stream go on past this failure.
+    pub fn advice(&self, failure: &Failure) -> String {
+        match failure.cause {
+            Cause::Unroutable => {
+                format!("To go on past such events, set `fallback_{}`", self.destination_option)
+            }
+            _ => {
+                "To go on past such events, set `on_failure` to \"dead_letter\" or \"drop\"".into()
+            }
+        }
+    }
+
+    pub fn settle(&self, Pending { positions, ack }: Pending, report: &Report) {
+        for (index, outcome) in report.exceptions() {
+            let reason = match (outcome, ack.sender()) {
+                (Outcome::Failed(failure), Sender::Told) => {
+                    tracing::warn!("sink `{}` refused an event: {failure}", self.id);
+                    format!("sink `{}`: {failure}", self.id)
+                }
+                (Outcome::Failed(failure), Sender::Stops) => {
+                    format!(
+                        "sink `{}`: {}. {}",
+                        self.id,
+                        failure.to_string().trim_end_matches('.'),
+                        self.advice(failure)
+                    )
+                }
+                (Outcome::Blocked(_), _) => format!(
+                    "sink `{}`: not sent, because an earlier event with its ordering key failed",
+                    self.id
+                ),
+                _ => continue,
+            };
+            ack.fail(EventFailure {
+                position: positions[*index],
+                reason,
+                retryable: matches!(outcome, Outcome::Blocked(_)),
+            });
+        }
+        ack.settle();
+    }
+}
+
+/// Stops the writer with its task, which would otherwise go on retrying in the background.
+pub(super) struct AbortOnDrop(pub Writer<Event>);
+
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// Waits for every task, and returns the first error.
+pub(super) async fn drain(tasks: &mut JoinSet<Result<(), BoxError>>) -> Result<(), BoxError> {
+    while let Some(ended) = tasks.join_next().await {
+        ended??;
+    }
+    Ok(())
+}
+
+pub(super) async fn run(
+    mut input: Input,
+    writer: Writer<Event>,
+    reporter: Reporter,
+) -> Result<(), BoxError> {
+    let AbortOnDrop(writer) = &AbortOnDrop(writer);
+    // Receipts are awaited apart, so that sources hear of them while this task waits for room.
+    let mut receipts = JoinSet::new();
+    loop {
+        let batch = tokio::select! {
+            biased;
+            Some(ended) = receipts.join_next() => {
+                ended??;
+                continue;
+            }
+            batch = input.recv() => batch,
+        };
+        let Some(batch) = batch else { break };
+        let encoded = writer.encode(&batch.events).halting(batch.ack.sender() == Sender::Stops);
+        let (pending, reporter) = (Pending::from(batch), reporter.clone());
+        let receipt = writer.submit_encoded(encoded).await?;
+        receipts.spawn(async move {
+            reporter.settle(pending, &receipt.await?);
+            Ok(())
+        });
+    }
+    writer.hurry();
+    drain(&mut receipts).await
+}

@@ -1,0 +1,179 @@
+//! A Google sink with a disk buffer: one half encodes events and stores them, the other sends what
+//! is stored. The source is acknowledged after the sync, and an entry is freed once it is settled.
+
+mod entry;
+mod vector;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use futures::{FutureExt, future::try_join};
+use tokio::task::JoinSet;
+use vector_gcp_buffer::{self as buffer, Item};
+use vector_gcp_core::{Event, Sender};
+use vector_gcp_sink::Writer;
+
+use super::{
+    Api,
+    deliver::{AbortOnDrop, Pending, Reporter, drain},
+};
+use crate::{
+    component::{BoxError, Task},
+    config::{BufferConfig, WhenFull},
+    data_dir,
+    telemetry::{BufferMeter, Meter},
+    topology::{Input, Shutdown},
+};
+
+/// At shutdown the backlog is sent for this long, and requests get as long again to be answered.
+/// What is left is safe, and waits for the next start.
+const PARTING: Duration = Duration::from_secs(3);
+
+pub(super) struct DiskBuffer<A> {
+    pub api: Arc<A>,
+    pub writer: Writer<Event>,
+    pub reporter: Reporter,
+    pub config: BufferConfig,
+    pub meter: Meter,
+    pub shutdown: Shutdown,
+}
+
+impl<A: Api> DiskBuffer<A> {
+    pub fn start(self, data_dir: &Path, input: Input) -> Result<Task, BoxError> {
+        vector::refuse_undrained(data_dir, self.meter.id())?;
+        let directory = data_dir::claim(data_dir, Path::new("buffer/gcp").join(self.meter.id()))?;
+        let max_size = self.config.max_size.map_or(0, |size| size.get() as u64);
+        let (disk, mut backlog) = buffer::open(&directory, max_size)?;
+        let gauges = BufferMeter::new(&self.meter, self.config);
+        gauges.holds(backlog.usage().records, backlog.usage().bytes);
+        Ok(async move {
+            let _stop = AbortOnDrop(self.writer.clone());
+            let result =
+                try_join(self.store(input, disk, &gauges), self.forward(&mut backlog, &gauges))
+                    .await;
+            if let records @ 1.. = backlog.usage().records {
+                tracing::warn!(
+                    "{records} events stay in the disk buffer {} until the next start",
+                    directory.display()
+                );
+            }
+            backlog.close().await;
+            result.map(drop)
+        }
+        .boxed())
+    }
+
+    async fn store(
+        &self,
+        mut input: Input,
+        mut disk: buffer::Writer,
+        gauges: &BufferMeter,
+    ) -> Result<(), BoxError> {
+        let mut syncs = JoinSet::new();
+        let mut is_halted = false;
+        loop {
+            let batch = tokio::select! {
+                biased;
+                Some(ended) = syncs.join_next() => {
+                    ended??;
+                    continue;
+                }
+                batch = input.recv() => batch,
+            };
+            let Some(batch) = batch else { break };
+            let stops = batch.ack.sender() == Sender::Stops;
+            if stops && is_halted {
+                // These would overtake an event that failed. Their source is stopping.
+                continue;
+            }
+            let encoded = self.writer.encode(&batch.events);
+            is_halted |= stops && encoded.has_failures();
+            let pending = Pending::from(batch);
+            let mut synced = Vec::new();
+            for (entry, records) in entry::write(A::TYPE, encoded.records()) {
+                if self.config.when_full == WhenFull::DropNewest && !disk.has_room(entry.len()) {
+                    gauges.dropped(records as usize, entry.len());
+                } else {
+                    let bytes = entry.len();
+                    synced.push(disk.append(entry, records).await?);
+                    gauges.entered(records as usize, bytes);
+                }
+            }
+            let (report, reporter) =
+                (self.writer.settle_exceptions(encoded).await?, self.reporter.clone());
+            syncs.spawn(async move {
+                for sync in synced {
+                    sync.await?;
+                }
+                reporter.settle(pending, &report);
+                Ok(())
+            });
+        }
+        drain(&mut syncs).await
+    }
+
+    async fn forward(
+        &self,
+        backlog: &mut buffer::Reader,
+        gauges: &BufferMeter,
+    ) -> Result<(), BoxError> {
+        let parting = || self.shutdown.begun().then(|()| tokio::time::sleep(PARTING));
+        let mut receipts = JoinSet::new();
+        let result = tokio::select! {
+            result = self.submit_backlog(backlog, &mut receipts, gauges) => result,
+            () = parting() => Ok(()),
+        };
+        if result.is_err() {
+            self.shutdown.begin();
+        }
+        self.writer.hurry();
+        tokio::select! {
+            drained = drain(&mut receipts) => result.and(drained),
+            () = parting() => result,
+        }
+    }
+
+    async fn submit_backlog(
+        &self,
+        backlog: &mut buffer::Reader,
+        receipts: &mut JoinSet<Result<(), BoxError>>,
+        gauges: &BufferMeter,
+    ) -> Result<(), BoxError> {
+        loop {
+            let item = tokio::select! {
+                biased;
+                Some(ended) = receipts.join_next() => {
+                    ended??;
+                    continue;
+                }
+                item = backlog.next() => item?,
+            };
+            let (bytes, records, lease) = match item {
+                Some(Item::Entry { bytes, records, lease }) => (bytes, records, lease),
+                Some(Item::Damage(damage)) => {
+                    tracing::error!("{damage}");
+                    self.meter
+                        .counter("buffer_errors_total", &[("buffer_id", self.meter.id())])
+                        .increment(1);
+                    self.meter.discard(damage.records as usize, false);
+                    gauges.holds(backlog.usage().records, backlog.usage().bytes);
+                    continue;
+                }
+                None => return Ok(()),
+            };
+            let stored = entry::read(A::TYPE, &bytes, |id| self.api.name(id).map(Into::into))?;
+            let encoded =
+                self.writer.restore(stored.iter().map(entry::Stored::as_record)).halting(true);
+            let (size, reporter, gauges) = (bytes.len(), self.reporter.clone(), gauges.clone());
+            let receipt = self.writer.submit_encoded(encoded).await?;
+            receipts.spawn(async move {
+                if let Some(failure) = receipt.await?.first_failure() {
+                    let advice = reporter.advice(failure);
+                    return Err(format!("an event in the disk buffer was not delivered, and stays there: {failure}. {advice}").into());
+                }
+                lease.release();
+                gauges.left(records as usize, size);
+                Ok(())
+            });
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! What `gcp_pubsub` and `gcp_cloud_tasks` share. Each is an [`Api`]: it says how an event becomes
+//! a record and calls its library's builder.
+
+mod config;
+mod deliver;
+mod disk;
+mod letter;
+
+use std::{path::PathBuf, sync::Arc};
+
+use config::OnFailure;
+pub use config::{GoogleConfig, Shared};
+use deliver::Reporter;
+use futures::{FutureExt, future::BoxFuture};
+pub use letter::Letter;
+use serde_json::Value;
+use vector_gcp_client::{CommonOptions, OpenError};
+use vector_gcp_core::{Event, template::Template};
+use vector_gcp_sink::{Dataset, Destination, FailurePolicy, RecordError, Writer};
+
+use crate::{
+    component::{BoxError, OpenSink, Sink, SinkContext},
+    config::{BufferConfig, BufferKind},
+};
+
+/// One Google API, with the options that say how events become its records.
+pub trait Api: Send + Sync + 'static {
+    /// A valid topic or queue.
+    type Name: Clone + Into<Destination> + Send + Sync + 'static;
+
+    const TYPE: &str;
+    /// The option that names the destination.
+    const DESTINATION: &str;
+    /// What a record is called in a dead letter.
+    const RECORD: &str;
+
+    /// The destination with this id, in the configured project.
+    fn name(&self, id: &str) -> Result<Self::Name, RecordError>;
+
+    fn describe<T: Record>(
+        self: Arc<Self>,
+        address: Address<T, Self::Name>,
+        common: CommonOptions,
+    ) -> Result<Description<T>, Invalid>;
+}
+
+/// What a sink is given: an event, or on replay a dead letter.
+pub trait Record: Send + Sync + 'static {
+    fn content(&self) -> Content<'_>;
+}
+
+pub enum Content<'a> {
+    Event(&'a Event),
+    /// A message or task as JSON.
+    Encoded(&'a Value),
+}
+
+impl Record for Event {
+    fn content(&self) -> Content<'_> {
+        Content::Event(self)
+    }
+}
+
+type Resolver<T, N> = Box<dyn Fn(&T) -> Result<N, RecordError> + Send + Sync>;
+
+pub enum Address<T, N> {
+    Fixed(N),
+    PerRecord(Resolver<T, N>),
+}
+
+/// A library sink that has been built. Nothing happens until `open` is awaited.
+pub struct Description<T> {
+    pub lineage: Option<Dataset>,
+    pub open: BoxFuture<'static, Result<Writer<T>, OpenError>>,
+}
+
+/// The library's reason for refusing the options, and the option to point at.
+pub struct Invalid(pub &'static str, pub BoxError);
+
+/// An error about one option's value for `event`, which a dead letter can then hold.
+pub fn event_error(event: &Event, option: &str, error: impl std::fmt::Display) -> RecordError {
+    RecordError::new(format_args!("`{option}`: {error}")).with_original(letter::original(event))
+}
+
+struct GoogleSink<A: Api> {
+    router: Arc<Router<A>>,
+    common: CommonOptions,
+    on_failure: OnFailure,
+    buffer: BufferConfig,
+    data_dir: PathBuf,
+}
+
+/// Finds an event's destination.
+struct Router<A: Api> {
+    api: Arc<A>,
+    template: Template,
+    fixed: Option<A::Name>,
+}
+
+impl<A: Api> Router<A> {
+    fn resolve(&self, event: &Event) -> Result<A::Name, RecordError> {
+        let mut buffer = Vec::with_capacity(64);
+        let id = self.template.render(event, &mut buffer);
+        self.api.name(
+            id.map_err(|error| RecordError::new(format_args!("`{}`: {error}", A::DESTINATION)))?,
+        )
+    }
+}
+
+impl<A: Api> GoogleSink<A> {
+    fn describe(&self, common: CommonOptions) -> Result<Description<Event>, Invalid> {
+        let router = Arc::clone(&self.router);
+        let address = match router.fixed.clone() {
+            Some(name) => Address::Fixed(name),
+            None => Address::PerRecord(Box::new(move |event| router.resolve(event))),
+        };
+        Arc::clone(&self.router.api).describe(address, common)
+    }
+}
+
+impl<A: Api> Sink for GoogleSink<A> {
+    fn open(&self, context: SinkContext) -> BoxFuture<'_, Result<OpenSink, BoxError>> {
+        let SinkContext { dead_letters, shutdown, meter } = context;
+        let policy = match self.on_failure {
+            OnFailure::Fail => FailurePolicy::fail(),
+            OnFailure::Drop => FailurePolicy::drop(),
+            OnFailure::DeadLetter => letter::policy::<A>(dead_letters, &meter),
+        };
+        async move {
+            let common =
+                CommonOptions { policy, metric_labels: meter.labels(), ..self.common.clone() };
+            let writer = self.describe(common).map_err(|invalid| invalid.1)?.open.await?;
+            let health = Some(writer.check_health().boxed());
+            let reporter = Reporter { id: meter.id().into(), destination_option: A::DESTINATION };
+            if self.buffer.kind == BufferKind::Memory {
+                return Ok(OpenSink {
+                    health,
+                    start: Box::new(|input| Ok(deliver::run(input, writer, reporter).boxed())),
+                });
+            }
+            let (api, config, data_dir) =
+                (Arc::clone(&self.router.api), self.buffer, self.data_dir.clone());
+            let buffer = disk::DiskBuffer { api, writer, reporter, config, meter, shutdown };
+            Ok(OpenSink { health, start: Box::new(move |input| buffer.start(&data_dir, input)) })
+        }
+        .boxed()
+    }
+
+    fn data_dir(&self) -> Option<PathBuf> {
+        (self.buffer.kind == BufferKind::Disk).then(|| self.data_dir.clone())
+    }
+
+    fn has_dead_letters(&self) -> bool {
+        self.on_failure == OnFailure::DeadLetter
+    }
+
+    fn lineage(&self) -> Option<Dataset> {
+        self.describe(self.common.clone()).ok()?.lineage
+    }
+
+    fn open_replay(&self) -> Option<BoxFuture<'_, Result<Writer<Letter>, BoxError>>> {
+        let router = Arc::clone(&self.router);
+        let address = Address::PerRecord(Box::new(move |letter: &Letter| letter.resolve(&router)));
+        let described = Arc::clone(&self.router.api).describe(address, self.common.clone());
+        Some(async { Ok(described.map_err(|invalid| invalid.1)?.open.await?) }.boxed())
+    }
+}

@@ -1,0 +1,14 @@
+//! Where events go.
+
+mod cloud_tasks;
+mod console;
+mod file;
+mod google;
+mod pubsub;
+mod stream;
+
+pub use google::Letter;
+
+use crate::component::ComponentType;
+
+pub const TYPES: &[ComponentType] = &[pubsub::TYPE, cloud_tasks::TYPE, console::TYPE, file::TYPE];

@@ -1,0 +1,206 @@
+//! The `gcp_pubsub` sink: how an event becomes a message.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use futures::FutureExt;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use vector_gcp_client::{CommonOptions, ConnectionOptions};
+use vector_gcp_config::Diagnostic;
+use vector_gcp_core::{
+    Event, Field, TargetPath,
+    encode::Encoder,
+    template::{RenderError, Template, TemplateText},
+};
+use vector_gcp_pubsub::{
+    BuildError, CreateDisposition, Draft, Message, ProjectId, PubSubSink, PublisherOptions,
+    RecordError, Topic, TopicCreateOptions,
+};
+use vrl::value::Value;
+
+use super::google::{
+    Address, Api, Content, Description, GoogleConfig, Invalid, Record, Shared, event_error,
+};
+use crate::{
+    component::{ComponentType, Role},
+    config::Options,
+};
+
+pub const TYPE: ComponentType = ComponentType {
+    name: "gcp_pubsub",
+    summary: "Publishes each event as a Pub/Sub message.",
+    example: "project = \"my-project\"\ntopic = \"logs\"\nencoding.codec = \"json\"",
+    schemas: |generator| {
+        vec![
+            generator.subschema_for::<PubSubConfig>(),
+            generator.subschema_for::<PublisherOptions>(),
+            generator.subschema_for::<GoogleConfig>(),
+            generator.subschema_for::<ConnectionOptions>(),
+        ]
+    },
+    load,
+};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct PubSubConfig {
+    /// The topic's id.
+    topic: TemplateText,
+    /// Takes the events whose `topic` does not render to a valid name, or is missing and may not be
+    /// created.
+    fallback_topic: Option<String>,
+    /// Events with the same key are published in order. A missing, null or empty value has no order.
+    ordering_key: Option<TemplateText>,
+    /// The message's attributes, by name. A missing or null value adds none.
+    #[serde(default)]
+    attributes: BTreeMap<String, TemplateText>,
+    /// An object whose fields become attributes too, unless `attributes` has their names.
+    attributes_field: Option<TargetPath>,
+    /// What happens when a topic does not exist.
+    #[serde(default)]
+    create_disposition: CreateDisposition,
+    create_topic: Option<TopicCreateOptions>,
+}
+
+struct PubSub {
+    project: ProjectId,
+    encoder: Encoder,
+    ordering_key: Option<Template>,
+    attributes: Vec<(String, Template)>,
+    attributes_field: Option<TargetPath>,
+    disposition: CreateDisposition,
+    creation: Option<TopicCreateOptions>,
+    publisher: PublisherOptions,
+}
+
+fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
+    options.ignore(
+        "request.adaptive_concurrency",
+        "concurrency starts at full speed and needs no tuning",
+    );
+    let shared = Shared::load(options)?;
+    let publisher = options.extract()?;
+    let config: PubSubConfig = options.finish()?;
+    let api = PubSub {
+        project: shared.project.clone(),
+        encoder: shared.encoder.clone(),
+        ordering_key: config
+            .ordering_key
+            .map(|text| options.template("ordering_key", &text))
+            .transpose()?,
+        attributes: options.templates("attributes", &config.attributes)?,
+        attributes_field: config.attributes_field,
+        disposition: config.create_disposition,
+        creation: config.create_topic,
+        publisher,
+    };
+
+    // What the config fixes would fail every event.
+    let mut sample = Draft::default();
+    api.attributes.iter().for_each(|(name, value)| sample.attribute(name, &value.sample()));
+    options.at("attributes", sample.breach().map_or(Ok(()), Err))?;
+    shared.finish(options, api, &config.topic, config.fallback_topic.as_deref())
+}
+
+impl Api for PubSub {
+    type Name = Topic;
+
+    const TYPE: &str = TYPE.name;
+    const DESTINATION: &str = "topic";
+    const RECORD: &str = "message";
+
+    fn name(&self, id: &str) -> Result<Topic, RecordError> {
+        Ok(Topic::in_project(&self.project, id)?)
+    }
+
+    fn describe<T: Record>(
+        self: Arc<Self>,
+        address: Address<T, Topic>,
+        common: CommonOptions,
+    ) -> Result<Description<T>, Invalid> {
+        let mut builder = match address {
+            Address::Fixed(topic) => PubSubSink::builder().topic(topic),
+            Address::PerRecord(resolve) => PubSubSink::builder().destination_resolver(resolve),
+        };
+        if let Some(creation) = self.creation.clone() {
+            builder = builder.topic_create_options(creation);
+        }
+        let sink = builder
+            .common_options(common)
+            .create_disposition(self.disposition)
+            .publisher_options(self.publisher.clone())
+            .serializer_in_place(move |record: &T, draft| match record.content() {
+                Content::Event(event) => {
+                    draft.with_scratch(|draft, scratch| self.write(event, draft, scratch))
+                }
+                Content::Encoded(message) => {
+                    draft.message(&Message::deserialize(message)?);
+                    Ok(())
+                }
+            })
+            .build()
+            .map_err(|error| match error {
+                BuildError::Invalid { option, .. } => Invalid(option, error.into()),
+                _ => Invalid("type", error.into()),
+            })?;
+        Ok(Description { lineage: sink.lineage(), open: async move { sink.open().await }.boxed() })
+    }
+}
+
+impl PubSub {
+    fn write(
+        &self,
+        event: &Event,
+        draft: &mut Draft,
+        scratch: &mut Vec<u8>,
+    ) -> Result<(), RecordError> {
+        if let Some(template) = &self.ordering_key {
+            let key = template
+                .render_optional(event, scratch)
+                .map_err(|error| event_error(event, "ordering_key", error))?;
+            draft.ordering_key(key.unwrap_or_default());
+        }
+        for (name, template) in &self.attributes {
+            let value = template
+                .render_optional(event, scratch)
+                .map_err(|error| event_error(event, &format!("attributes.{name}"), error))?;
+            value.into_iter().for_each(|value| draft.attribute(name, value));
+        }
+        match self.attributes_field.as_ref().and_then(|path| event.get(path)).map(Field::into_value)
+        {
+            None | Some(Value::Null) => {}
+            Some(Value::Object(fields)) => {
+                for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+                    scratch.clear();
+                    Field::from(value).write_to(scratch);
+                    let not_text = |_| {
+                        event_error(
+                            event,
+                            "attributes_field",
+                            format_args!(
+                                "the attribute {:?}: {}",
+                                name.as_str(),
+                                RenderError::NotUtf8
+                            ),
+                        )
+                    };
+                    draft.attribute(name, str::from_utf8(scratch).map_err(not_text)?);
+                }
+            }
+            Some(other) => {
+                return Err(event_error(
+                    event,
+                    "attributes_field",
+                    format_args!("expected an object, found {}", other.kind_str()),
+                ));
+            }
+        }
+        self.encoder
+            .encode(event, draft.data())
+            .map_err(|error| event_error(event, "encoding", error))?;
+        if draft.is_empty() {
+            draft.skip();
+        }
+        Ok(())
+    }
+}

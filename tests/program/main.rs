@@ -1,0 +1,5 @@
+//! Tests of the real binary, as users run it. Everything talks to loopback only.
+#![cfg(test)]
+
+mod golden;
+mod support;
