@@ -1,0 +1,3 @@
+//! Compares us with Vector and with Google's clients.
+
+fn main() {}
