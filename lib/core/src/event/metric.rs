@@ -7,11 +7,11 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use vrl::value::{ObjectMap, Value};
 
 /// One point of a series.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     /// The series' name.
     pub name: String,
@@ -19,7 +19,7 @@ pub struct Metric {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// The series' labels.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: BTreeMap<String, TagValues>,
     /// When it was measured.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,7 +39,7 @@ pub struct Metric {
 pub struct TagValues(pub Vec<Option<String>>);
 
 /// How a point relates to the one before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MetricKind {
     /// It adds to it.
@@ -49,7 +49,7 @@ pub enum MetricKind {
 }
 
 /// A measurement.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the variants and fields are the metric model's own terms")]
 pub enum MetricValue {
@@ -62,7 +62,7 @@ pub enum MetricValue {
 }
 
 /// An observation in a distribution.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     /// What was observed.
     pub value: f64,
@@ -71,7 +71,7 @@ pub struct Sample {
 }
 
 /// What a distribution is meant to become.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Statistic {
     /// Buckets.
@@ -81,7 +81,7 @@ pub enum Statistic {
 }
 
 /// The observations above the previous bucket's limit and up to this one's.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bucket {
     /// The largest value counted.
     pub upper_limit: f64,
@@ -90,7 +90,7 @@ pub struct Bucket {
 }
 
 /// A point of a summary.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Quantile {
     /// From 0 to 1.
     pub quantile: f64,
@@ -117,6 +117,21 @@ impl Serialize for TagValues {
             [only] => only.serialize(serializer),
             several => several.serialize(serializer),
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for TagValues {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "expected a string, null or a list of them")]
+        enum Written {
+            One(Option<String>),
+            Several(Vec<Option<String>>),
+        }
+        Ok(Self(match Written::deserialize(deserializer)? {
+            Written::One(only) => vec![only],
+            Written::Several(several) => several,
+        }))
     }
 }
 
