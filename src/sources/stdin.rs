@@ -60,6 +60,9 @@ struct Unread {
     buffer: BytesMut,
     /// A read that has the buffer, and says whether input has ended.
     reading: Option<JoinHandle<io::Result<(BytesMut, bool)>>>,
+    /// The last pipeline's, which knows the line number.
+    framer: Option<Framer>,
+    bad_lines: Option<BadLinesError>,
 }
 
 #[derive(Debug, Snafu)]
@@ -92,26 +95,29 @@ impl Source for Stdin {
         &self,
         SourceContext { output, shutdown, meter }: SourceContext,
     ) -> Result<Task, BoxError> {
-        let source = self.clone();
+        let mut source = self.clone();
         // Fewer, larger reads. This fails harmlessly if the input is not a pipe.
         #[cfg(target_os = "linux")]
         rustix::pipe::fcntl_setpipe_size(rustix::stdio::stdin(), READ_BYTES).ok();
         Ok(async move {
             let mut unread = UNREAD.lock().await;
+            let unread = unread.get_or_insert_default();
+            unread.framer.iter().for_each(|earlier| source.framer.take_over(earlier));
             let mut reader = Reader {
                 source,
-                unread: unread.get_or_insert_default(),
+                unread,
                 at_end: false,
                 shutdown: &shutdown,
                 received_bytes: meter.received_bytes("none"),
                 meter,
-                bad_lines: None,
             };
             let parcels = futures::stream::try_unfold(&mut reader, async |reader| {
                 Ok(reader.next().await?.map(|parcel| (parcel, reader)))
             });
             relay(parcels, output, &shutdown).await?;
-            reader.bad_lines.map_or(Ok(()), |error| Err(error.into()))
+            reader.unread.framer = Some(reader.source.framer);
+            let bad_lines = reader.unread.bad_lines.take_if(|_| !shutdown.is_reload());
+            bad_lines.map_or(Ok(()), |error| Err(error.into()))
         }
         .boxed())
     }
@@ -128,7 +134,6 @@ struct Reader<'a> {
     shutdown: &'a Shutdown,
     meter: Meter,
     received_bytes: Counter,
-    bad_lines: Option<BadLinesError>,
 }
 
 impl Reader<'_> {
@@ -144,7 +149,7 @@ impl Reader<'_> {
                     return Ok(None);
                 }
             }
-            let Unread { buffer, reading } = &mut *self.unread;
+            let Unread { buffer, reading, .. } = &mut *self.unread;
             let read = reading.get_or_insert_with(|| {
                 let buffer = std::mem::take(buffer);
                 tokio::task::spawn_blocking(|| read(buffer))
@@ -187,7 +192,7 @@ impl Reader<'_> {
     fn report(&mut self, line: u64, problem: &dyn std::fmt::Display) {
         tracing::error!("line {line} is {problem}");
         self.meter.error("processing", "parser_failed");
-        self.bad_lines.get_or_insert(BadLinesError { count: 0, first: line }).count += 1;
+        self.unread.bad_lines.get_or_insert(BadLinesError { count: 0, first: line }).count += 1;
     }
 }
 

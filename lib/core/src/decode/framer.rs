@@ -167,6 +167,11 @@ impl Framer {
         Self { delimiter, limit, ended: 0, searched: 0, discarding: false }
     }
 
+    /// Goes on with the stream that `earlier` was cutting, perhaps by other rules.
+    pub fn take_over(&mut self, earlier: &Self) {
+        (self.ended, self.discarding) = (earlier.ended, earlier.discarding);
+    }
+
     /// The length past which frames are left out.
     pub fn limit(&self) -> FrameLimit {
         self.limit
