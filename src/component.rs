@@ -164,6 +164,10 @@ impl Kind {
         self.section().trim_end_matches('s')
     }
 
+    pub fn heading(self) -> String {
+        self.section()[..1].to_uppercase() + &self.section()[1..]
+    }
+
     pub fn section(self) -> &'static str {
         match self {
             Self::Source => "sources",

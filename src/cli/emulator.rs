@@ -5,10 +5,7 @@ use std::{net::SocketAddr, path::PathBuf};
 use tempfile::TempDir;
 use vector_gcp_emulator::{Builder, Emulator, Retention};
 
-use super::{
-    Exit, print,
-    signals::{Interruption, Signals},
-};
+use super::{Exit, print, signals::Signals};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -36,7 +33,7 @@ pub(super) async fn run(args: Args) -> Result<(), Exit> {
         "serving Pub/Sub and Cloud Tasks: set `emulator_endpoint = \"{}\"`",
         emulator.address()
     );
-    while signals.next().await == Interruption::Reload {}
+    signals.next_to_end().await;
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use vector_gcp_config::{Diagnostics, Format, Loader};
 
-use super::Exit;
+use super::{Exit, toggle};
 use crate::config::{Config, Invocation};
 
 const DEFAULT_CONFIG: &str = "/etc/vector/vector.yaml";
@@ -33,8 +33,18 @@ pub struct ConfigFiles {
     #[arg(long, env = "VECTOR_CONFIG_JSON", value_delimiter = ',', value_name = "PATH")]
     config_json: Vec<PathBuf>,
     /// Replace $NAME and ${NAME} in the config with environment variables
-    #[arg(long, env = "VECTOR_DANGEROUSLY_ALLOW_ENV_VAR_INTERPOLATION")]
+    #[arg(long, env = "VECTOR_DANGEROUSLY_ALLOW_ENV_VAR_INTERPOLATION", value_parser = toggle())]
     dangerously_allow_env_var_interpolation: bool,
+}
+
+/// For the commands that also take the config's paths without a flag.
+#[derive(Debug, clap::Args)]
+pub struct ConfigPaths {
+    /// Config files or globs, in place of --config
+    #[arg(value_delimiter = ',')]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    files: ConfigFiles,
 }
 
 /// Whether `SECRET[…]` is looked up. Commands that connect to nothing leave it.
@@ -44,12 +54,14 @@ pub enum Secrets {
     Leave,
 }
 
-impl ConfigFiles {
-    /// Paths given without a flag replace `--config`, which may come from the environment.
-    pub fn with_paths(self, paths: Vec<PathBuf>) -> Self {
-        if paths.is_empty() { self } else { Self { configs: paths, ..self } }
+impl ConfigPaths {
+    pub fn files(self) -> ConfigFiles {
+        let Self { paths, files } = self;
+        if paths.is_empty() { files } else { ConfigFiles { configs: paths, ..files } }
     }
+}
 
+impl ConfigFiles {
     pub fn loader(&self, secrets: Secrets) -> Loader {
         let lists = [
             (&self.configs, None),

@@ -5,16 +5,15 @@ use serde_json::json;
 use vector_gcp_sink::Dataset;
 
 use super::{
-    Exit,
-    files::{ConfigFiles, Secrets},
-    print,
+    Exit, emit,
+    files::{ConfigPaths, Secrets},
 };
 use crate::{component::Role, config::Invocation};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    files: ConfigFiles,
+    paths: ConfigPaths,
     /// The job's namespace
     #[arg(long, default_value = "vector-gcp")]
     namespace: String,
@@ -23,8 +22,8 @@ pub struct Args {
     job: String,
 }
 
-pub(super) fn run(args: &Args) -> Result<(), Exit> {
-    let config = args.files.load(Secrets::Leave, Invocation::default())?;
+pub(super) fn run(args: Args) -> Result<(), Exit> {
+    let config = args.paths.files().load(Secrets::Leave, Invocation::default())?;
     let mut outputs = Vec::new();
     for component in &config.components {
         if let Role::Sink(sink) = &component.role {
@@ -39,6 +38,5 @@ pub(super) fn run(args: &Args) -> Result<(), Exit> {
         "inputs": [],
         "outputs": outputs,
     });
-    print(format_args!("{event:#}"));
-    Ok(())
+    emit(format_args!("{event:#}\n"), None)
 }

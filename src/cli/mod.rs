@@ -2,16 +2,27 @@
 
 mod emulator;
 mod files;
+mod generate;
+mod graph;
 mod lineage;
+mod list;
+mod output;
 mod progress;
 mod replay;
 mod run;
+mod schema;
 mod signals;
+mod test;
+mod tuning;
 mod validate;
 
 use std::{fmt::Display, num::NonZeroUsize, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{
+    Args, CommandFactory, FromArgMatches, Parser, Subcommand, builder::BoolishValueParser,
+    error::ErrorKind, parser::ValueSource,
+};
+use output::{emit, print};
 
 use crate::telemetry::{RECORDER, logging::LogArgs};
 
@@ -20,10 +31,12 @@ Examples:
   vector-gcp -c pipeline.toml < access.log    Run a pipeline
   vector-gcp --emulate -c pipeline.toml       Print what it would send, with no Google account
   vector-gcp validate pipeline.toml           Check the config, the credentials and the destinations
+  vector-gcp generate stdin/remap/gcp_pubsub  Print a config to start from
   vector-gcp replay -c pipeline.toml --sink out dead.ndjson
                                               Send dead letters again
 
-Exit status: 0 if everything was delivered, 1 if not, 2 for a bad flag, 78 for a bad config.";
+Exit status: 0 if everything was delivered, 1 if not, 2 for a bad flag, 78 for a bad config
+or a failed check or test.";
 
 /// Runs Vector pipelines that deliver to Google Cloud Pub/Sub and Cloud Tasks.
 #[derive(Debug, Parser)]
@@ -44,12 +57,24 @@ struct Cli {
 enum Command {
     /// Check a config, and whether its sinks can write to their destinations
     Validate(validate::Args),
+    /// Run the unit tests in a config
+    Test(test::Args),
+    /// Print the pipeline as a graph, for Graphviz or Mermaid
+    Graph(graph::Args),
+    /// List the types of component
+    List(list::Args),
+    /// Print a config to start from
+    Generate(generate::Args),
+    /// Print the JSON Schema of a config, or the option reference
+    GenerateSchema(schema::Args),
     /// Send dead letters again; those that still fail go to standard output
     Replay(replay::Args),
     /// Print the pipeline's destinations as an OpenLineage event
     Lineage(lineage::Args),
     /// Serve Pub/Sub and Cloud Tasks on loopback, and print what arrives
     Emulator(emulator::Args),
+    /// Print a shell's completion script
+    Completion { shell: clap_complete::Shell },
 }
 
 /// How a command fails, once it has said why.
@@ -57,6 +82,8 @@ enum Command {
 enum Exit {
     /// Something was not delivered.
     Incomplete = 1,
+    /// The result could not be made or written.
+    Output = 70,
     /// The config is wrong, or does not fit this machine.
     Config = 78,
 }
@@ -69,8 +96,31 @@ impl Exit {
     }
 }
 
+/// Lets a switch's environment twin be `1` or `0` as well as `true` or `false`.
+fn toggle() -> BoolishValueParser {
+    BoolishValueParser::new()
+}
+
+/// Refuses a run flag in front of a subcommand, which would never see it.
+fn parse() -> Cli {
+    let mut command = Cli::command();
+    let matches = command.get_matches_mut();
+    if let Some(name) = matches.subcommand_name() {
+        let run = run::Args::augment_args(clap::Command::default());
+        let is_given = |flag: &&clap::Arg| {
+            matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+        };
+        if let Some(flag) = run.get_arguments().find(is_given).and_then(clap::Arg::get_long) {
+            let problem =
+                format!("'--{flag}' has no effect before '{name}': move it after, or remove it");
+            command.error(ErrorKind::ArgumentConflict, problem).exit();
+        }
+    }
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = parse();
     cli.log.install();
     // This is the only recorder that is ever set.
     metrics::set_global_recorder(&RECORDER).ok();
@@ -101,13 +151,17 @@ async fn dispatch(cli: Cli) -> Result<(), Exit> {
         None => run::run(cli.run, cli.log.quiet == 0).await,
         Some(Command::Validate(args)) => validate::run(args).await,
         Some(Command::Replay(args)) => replay::run(args).await,
-        Some(Command::Lineage(args)) => lineage::run(&args),
+        Some(Command::Lineage(args)) => lineage::run(args),
+        Some(Command::Test(args)) => test::run(args),
+        Some(Command::Graph(args)) => graph::run(args),
+        Some(Command::List(args)) => list::run(&args),
+        Some(Command::Generate(args)) => generate::run(&args),
+        Some(Command::GenerateSchema(args)) => schema::run(&args),
         Some(Command::Emulator(args)) => emulator::run(args).await,
+        Some(Command::Completion { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "vector-gcp", &mut script);
+            emit(String::from_utf8_lossy(&script), None)
+        }
     }
-}
-
-/// Writes a command's result. A reader that has gone away, such as `head`, is no error.
-fn print(text: impl Display) {
-    use std::io::Write;
-    writeln!(std::io::stdout(), "{text}").ok();
 }

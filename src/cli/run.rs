@@ -9,7 +9,9 @@ use super::{
     Exit, emulator,
     files::{ConfigFiles, Secrets, reject},
     progress::{self, Progress},
-    signals::{Interruption, Signals, Watcher},
+    signals::{Ending, Interruption, Signals, Watcher},
+    toggle,
+    tuning::Tuning,
 };
 use crate::{
     component::Claim,
@@ -18,7 +20,7 @@ use crate::{
 };
 
 #[derive(Debug, clap::Args)]
-#[group(id = "run")]
+#[group(skip)]
 pub struct Args {
     #[command(flatten)]
     files: ConfigFiles,
@@ -26,11 +28,8 @@ pub struct Args {
     #[arg(long)]
     emulate: bool,
     /// Reload when a config file changes, as on SIGHUP
-    #[arg(short, long, env = "VECTOR_WATCH_CONFIG")]
+    #[arg(short, long, env = "VECTOR_WATCH_CONFIG", value_parser = toggle())]
     watch_config: bool,
-    /// Accepted for Vector's sake: files are always polled
-    #[arg(long, env = "VECTOR_WATCH_CONFIG_METHOD", value_parser = ["recommended", "poll"], hide = true)]
-    watch_config_method: Option<String>,
     /// How often --watch-config looks
     #[arg(
         long,
@@ -40,7 +39,7 @@ pub struct Args {
     )]
     watch_config_poll_interval_seconds: std::num::NonZeroU32,
     /// Refuse to start unless every sink's health check passes
-    #[arg(short, long, env = "VECTOR_REQUIRE_HEALTHY", value_name = "BOOL")]
+    #[arg(short, long, env = "VECTOR_REQUIRE_HEALTHY", value_name = "BOOL", value_parser = toggle())]
     require_healthy: Option<bool>,
     /// How long draining may take after SIGINT or SIGTERM
     #[arg(
@@ -51,29 +50,31 @@ pub struct Args {
     )]
     graceful_shutdown_limit_secs: NonZeroU64,
     /// Let draining take as long as it needs
-    #[arg(long, env = "VECTOR_NO_GRACEFUL_SHUTDOWN_LIMIT")]
+    #[arg(long, env = "VECTOR_NO_GRACEFUL_SHUTDOWN_LIMIT", value_parser = toggle())]
     no_graceful_shutdown_limit: bool,
     /// With no components, wait for a reload instead of failing
-    #[arg(long, env = "VECTOR_ALLOW_EMPTY_CONFIG")]
+    #[arg(long, env = "VECTOR_ALLOW_EMPTY_CONFIG", value_parser = toggle())]
     allow_empty_config: bool,
     /// The most that a compressed request may expand to
     #[arg(long, env = "VECTOR_MAX_DECOMPRESSED_SIZE_BYTES", default_value_t = 100 << 20, value_name = "BYTES")]
     max_decompressed_size_bytes: usize,
+    #[command(flatten)]
+    tuning: Tuning,
 }
 
 struct Supervisor {
     args: Args,
     invocation: Invocation,
-    signals: Signals,
     /// Health checks that only log.
     checks: Option<AbortOnDropHandle<Vec<bool>>>,
 }
 
 pub(super) async fn run(args: Args, is_talkative: bool) -> Result<(), Exit> {
+    args.tuning.apply();
     let period = Duration::from_secs(args.watch_config_poll_interval_seconds.get().into());
     let watcher =
         args.watch_config.then(|| Watcher::new(args.files.loader(Secrets::Resolve), period));
-    let signals = Signals::listen(watcher).map_err(|error| Exit::Incomplete.because(error))?;
+    let mut signals = Signals::listen(watcher).map_err(|error| Exit::Incomplete.because(error))?;
     let trial = if args.emulate { Some(emulator::Trial::start().await?) } else { None };
     let invocation = Invocation {
         max_decompressed_bytes: args.max_decompressed_size_bytes,
@@ -81,11 +82,15 @@ pub(super) async fn run(args: Args, is_talkative: bool) -> Result<(), Exit> {
         ..Invocation::default()
     };
 
-    let mut supervisor = Supervisor { args, invocation, signals, checks: None };
+    let mut supervisor = Supervisor { args, invocation, checks: None };
     let mut config = supervisor.load()?;
-    let mut running = start(supervisor.open(&config).await?)?;
+    // Credentials and health checks can take a while, and nothing has been read yet.
+    let mut running = tokio::select! {
+        topology = supervisor.open(&config) => start(topology?)?,
+        _ = signals.next_to_end() => return Ok(()),
+    };
     let progress = is_talkative.then(|| Progress::start(&config)).flatten();
-    let result = supervisor.supervise(&mut config, &mut running).await;
+    let result = supervisor.supervise(&mut config, &mut running, &mut signals).await;
     progress.into_iter().for_each(Progress::finish);
     result
 }
@@ -116,25 +121,35 @@ impl Supervisor {
         Ok(topology)
     }
 
-    async fn supervise(&mut self, config: &mut Config, running: &mut Running) -> Result<(), Exit> {
+    async fn supervise(
+        &mut self,
+        config: &mut Config,
+        running: &mut Running,
+        signals: &mut Signals,
+    ) -> Result<(), Exit> {
         loop {
             let is_waiting_for_config =
                 config.components.is_empty() && !running.shutdown.has_begun();
             let interruption = tokio::select! {
                 is_drained = running.wait(self.limit()), if !is_waiting_for_config => return conclude(config, running, is_drained),
-                interruption = self.signals.next() => interruption,
+                interruption = signals.next() => interruption,
             };
             match interruption {
-                Interruption::Stop => stop(running),
-                Interruption::Quit => return conclude(config, running, false),
+                Interruption::End(Ending::Stop) => stop(running),
+                Interruption::End(Ending::Quit) => return conclude(config, running, false),
                 Interruption::Reload if running.shutdown.has_begun() => {}
-                Interruption::Reload => self.reload(config, running).await?,
+                Interruption::Reload => self.reload(config, running, signals).await?,
             }
         }
     }
 
     /// Drains the pipeline and starts the new one. Whatever is wrong with that, the old one runs.
-    async fn reload(&mut self, config: &mut Config, running: &mut Running) -> Result<(), Exit> {
+    async fn reload(
+        &mut self,
+        config: &mut Config,
+        running: &mut Running,
+        signals: &mut Signals,
+    ) -> Result<(), Exit> {
         let refused = || {
             tracing::error!("the new config was refused, and the old one goes on");
             Ok(())
@@ -142,6 +157,7 @@ impl Supervisor {
         let Ok(next) = self.load() else { return refused() };
         let Ok(topology) = self.open(&next).await else { return refused() };
 
+        tracing::info!("reloading: delivering what the old pipeline has read");
         running.shutdown.begin_reload();
         // Other sources send again what was not acknowledged, but standard input cannot.
         let reads_stdin =
@@ -150,10 +166,9 @@ impl Supervisor {
             let limit = self.limit().filter(|_| !(reads_stdin && running.shutdown.is_reload()));
             tokio::select! {
                 is_drained = running.wait(limit) => break is_drained,
-                interruption = self.signals.next() => match interruption {
-                    Interruption::Stop => stop(running),
-                    Interruption::Quit => return conclude(config, running, false),
-                    Interruption::Reload => tracing::warn!("a reload is still draining: ask again when it is done"),
+                ending = signals.next_to_end() => match ending {
+                    Ending::Stop => stop(running),
+                    Ending::Quit => return conclude(config, running, false),
                 },
             }
         };

@@ -2,56 +2,76 @@
 
 use std::{fs, io, os::unix::fs::MetadataExt, path::PathBuf, time::Duration};
 
+use futures::future::OptionFuture;
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     time::{Interval, MissedTickBehavior},
 };
 use vector_gcp_config::Loader;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Interruption {
+    End(Ending),
+    Reload,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Ending {
     /// Drain and exit.
     Stop,
     /// Exit at once.
     Quit,
-    Reload,
 }
 
 pub struct Signals {
+    endings: Endings,
+    hangup: Signal,
+    watcher: Option<Watcher>,
+}
+
+struct Endings {
     interrupt: Signal,
     terminate: Signal,
     quit: Signal,
-    hangup: Signal,
-    watcher: Option<Watcher>,
     has_stopped: bool,
 }
 
 impl Signals {
     pub fn listen(watcher: Option<Watcher>) -> io::Result<Self> {
-        Ok(Self {
+        let endings = Endings {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
             quit: signal(SignalKind::quit())?,
-            hangup: signal(SignalKind::hangup())?,
-            watcher,
             has_stopped: false,
-        })
+        };
+        Ok(Self { endings, hangup: signal(SignalKind::hangup())?, watcher })
     }
 
-    /// A second request to stop is a request to quit. Cancel-safe.
+    /// Cancel-safe.
     pub async fn next(&mut self) -> Interruption {
+        let change = OptionFuture::from(self.watcher.as_mut().map(Watcher::changed));
+        tokio::select! {
+            ending = self.endings.next() => Interruption::End(ending),
+            _ = self.hangup.recv() => Interruption::Reload,
+            Some(()) = change => Interruption::Reload,
+        }
+    }
+
+    /// As [`next`](Self::next), but a request to reload is kept for later.
+    pub async fn next_to_end(&mut self) -> Ending {
+        self.endings.next().await
+    }
+}
+
+impl Endings {
+    /// A second request to stop is a request to quit.
+    async fn next(&mut self) -> Ending {
         tokio::select! {
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}
-            _ = self.quit.recv() => return Interruption::Quit,
-            _ = self.hangup.recv() => return Interruption::Reload,
-            Some(()) = futures::future::OptionFuture::from(self.watcher.as_mut().map(Watcher::changed)) => return Interruption::Reload,
+            _ = self.quit.recv() => return Ending::Quit,
         }
-        if std::mem::replace(&mut self.has_stopped, true) {
-            Interruption::Quit
-        } else {
-            Interruption::Stop
-        }
+        if std::mem::replace(&mut self.has_stopped, true) { Ending::Quit } else { Ending::Stop }
     }
 }
 

@@ -1,28 +1,23 @@
 //! `vector-gcp validate`.
 
-use std::path::PathBuf;
-
 use vector_gcp_sink::Finding;
 
 use super::{
     Exit,
-    files::{ConfigFiles, Secrets, reject},
+    files::{ConfigPaths, Secrets, reject},
     print,
 };
 use crate::{
     component::Role,
-    config::{Config, Invocation},
+    config::{Config, Invocation, unit_test::UnitTest},
     data_dir,
     topology::Topology,
 };
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Config files or globs
-    #[arg(value_delimiter = ',')]
-    paths: Vec<PathBuf>,
     #[command(flatten)]
-    files: ConfigFiles,
+    paths: ConfigPaths,
     /// Check the text alone: no secrets, credentials, directories or network
     #[arg(long)]
     no_environment: bool,
@@ -36,8 +31,9 @@ pub struct Args {
 
 pub(super) async fn run(args: Args) -> Result<(), Exit> {
     let secrets = if args.no_environment { Secrets::Leave } else { Secrets::Resolve };
-    let config = args.files.with_paths(args.paths).load(secrets, Invocation::default())?;
+    let config = args.paths.files().load(secrets, Invocation::default())?;
     config.require_pipeline().map_err(reject)?;
+    UnitTest::all(&config).map_err(reject)?;
     if !config.warnings.is_empty() {
         eprintln!("{}", config.warnings);
         if args.deny_warnings {

@@ -33,26 +33,30 @@ pub fn find(kind: Kind, name: &str) -> Option<&'static ComponentType> {
     types(kind).iter().find(|known| known.name == name)
 }
 
+/// The types that `kind` has, after a guess at the one that `name` was meant to be.
+pub fn choices(kind: Kind, name: &str) -> String {
+    let names: Vec<_> = types(kind).iter().map(|known| known.name).collect();
+    let guess = closest(name, names.iter().copied());
+    let guess = guess.map(|guess| format!("did you mean `{guess}`? ")).unwrap_or_default();
+    format!("{guess}the {} are {}", kind.section(), names.join(", "))
+}
+
 /// Takes `type` out of a component's section and looks it up.
 pub(super) fn identify(
     kind: Kind,
     id: &str,
     node: &mut Node,
 ) -> Result<&'static ComponentType, Diagnostic> {
-    let names = || types(kind).iter().map(|known| known.name);
-    let known = format!("the {} are {}", kind.section(), names().collect::<Vec<_>>().join(", "));
     let Some(written) = node.take("type") else {
-        return Err(node.error(format!("the {kind} `{id}` has no `type`")).with_help(known));
+        let error = node.error(format!("the {kind} `{id}` has no `type`"));
+        return Err(error.with_help(choices(kind, "")));
     };
     let name: String = written.parse()?;
     find(kind, &name).ok_or_else(|| {
-        let guess = closest(&name, names())
-            .map(|guess| format!("did you mean `{guess}`? "))
-            .unwrap_or_default();
         let fed_by = if kind == Kind::Sink { "..." } else { id };
-        written.error(format!("vector-gcp has no {kind} of type `{name}`")).with_help(format!(
-            "{guess}{known}.\nIf it is one of Vector's, {}",
-            BEHIND_VECTOR.replace("ID", fed_by)
-        ))
+        written
+            .error(format!("vector-gcp has no {kind} of type `{name}`"))
+            .with_help(choices(kind, &name))
+            .with_help(format!("if it is one of Vector's, {}", BEHIND_VECTOR.replace("ID", fed_by)))
     })
 }

@@ -3,7 +3,10 @@
 pub mod catalog;
 mod globals;
 mod options;
+pub mod reference;
+pub mod schema;
 mod shared;
+pub mod unit_test;
 mod wiring;
 
 use std::sync::Arc;
@@ -21,7 +24,7 @@ pub struct Config {
     pub globals: Arc<Globals>,
     /// Sources, then transforms, then sinks, each in file order.
     pub components: Vec<Component>,
-    /// The `tests` list, which only `vector-gcp test` reads.
+    /// The `tests` list, which a running pipeline does not read.
     pub tests: Option<Node>,
     pub warnings: Diagnostics,
 }
@@ -39,9 +42,28 @@ pub struct Component {
     pub node: Node,
 }
 
+/// How much of a config is loaded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    Pipeline,
+    /// An input that names no transform is passed over.
+    Transforms,
+}
+
 impl Config {
     /// Checks a whole config, and reports every component's first mistake.
-    pub fn new(mut root: Node, invocation: Invocation) -> Result<Self, Diagnostics> {
+    pub fn new(root: Node, invocation: Invocation) -> Result<Self, Diagnostics> {
+        Self::load(root, invocation, Scope::Pipeline)
+    }
+
+    /// Checks the transforms alone, as unit tests need them: their sources may be Vector's.
+    pub fn transforms(mut root: Node) -> Result<Self, Diagnostics> {
+        root.take(Kind::Source.section());
+        root.take(Kind::Sink.section());
+        Self::load(root, Invocation::default(), Scope::Transforms)
+    }
+
+    fn load(mut root: Node, invocation: Invocation, scope: Scope) -> Result<Self, Diagnostics> {
         let mut diagnostics = Diagnostics::default();
         let sections = Kind::ALL.map(|kind| (kind, root.take(kind.section())));
         let tests = root.take("tests");
@@ -57,7 +79,7 @@ impl Config {
         if diagnostics.has_errors() {
             return Err(diagnostics);
         }
-        let components = wiring::connect(loaded, &globals, &mut diagnostics);
+        let components = wiring::connect(loaded, &globals, scope, &mut diagnostics);
         if diagnostics.has_errors() {
             return Err(diagnostics);
         }

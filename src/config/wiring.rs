@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use vector_gcp_config::{Diagnostic, Diagnostics, closest};
+use vector_gcp_config::{Diagnostic, Diagnostics, Node, closest};
 
-use super::{Component, Globals, WhenFull, globals::WildcardMatching};
+use super::{Component, Globals, Scope, WhenFull, globals::WildcardMatching};
 use crate::component::{Claim, EventTypes, Role};
 
 const DEAD_LETTER: &str = "dead_letter";
@@ -54,26 +54,18 @@ impl Component {
 pub(super) fn connect(
     loaded: Vec<(Component, Vec<String>)>,
     globals: &Globals,
+    scope: Scope,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Component> {
     let (mut components, patterns): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
-    let mut ports = Vec::new();
-    for (at, component) in components.iter().enumerate() {
-        diagnostics.check(check_unique(component, &components[..at]));
-        ports.extend(component.ports().into_iter().enumerate().map(|(index, output)| {
-            let name =
-                output.map_or(component.id.clone(), |output| format!("{}.{output}", component.id));
-            Port { component: at, index, name }
-        }));
-    }
-    for (at, patterns) in patterns
-        .iter()
-        .enumerate()
-        .filter(|(at, _)| !matches!(components[*at].role, Role::Source(_)))
-        .collect::<Vec<_>>()
-    {
-        let inputs = resolve(at, patterns, &components, &ports, globals.wildcard_matching);
-        components[at].inputs = diagnostics.check(inputs).unwrap_or_default();
+    let ports = ports(&components);
+    for (at, patterns) in patterns.iter().enumerate() {
+        diagnostics.check(check_unique(&components[at], &components[..at]));
+        if !matches!(components[at].role, Role::Source(_)) {
+            let inputs =
+                resolve(at, patterns, &components, &ports, globals.wildcard_matching, scope);
+            components[at].inputs = diagnostics.check(inputs).unwrap_or_default();
+        }
     }
     if !diagnostics.has_errors() {
         let cycle = (0..components.len()).try_for_each(|at| check_flow(at, &components));
@@ -81,6 +73,34 @@ pub(super) fn connect(
         diagnostics.extend(ports.iter().filter_map(|port| check_consumers(port, &components)));
     }
     components
+}
+
+/// Every output there is.
+pub(super) fn ports(components: &[Component]) -> Vec<Port> {
+    let mut ports = Vec::new();
+    for (at, component) in components.iter().enumerate() {
+        ports.extend(component.ports().into_iter().enumerate().map(|(index, output)| {
+            let name =
+                output.map_or(component.id.clone(), |output| format!("{}.{output}", component.id));
+            Port { component: at, index, name }
+        }));
+    }
+    ports
+}
+
+/// The error for a name that is none of `ports`.
+pub(super) fn no_such_output(written: &Node, name: &str, ports: &[Port]) -> Diagnostic {
+    let names = || ports.iter().map(|port| port.name.as_str());
+    let help = match closest(name, names()) {
+        _ if name.ends_with(DEAD_LETTER) => {
+            "a sink has this output only with `on_failure = \"dead_letter\"`, and no glob matches it"
+                .into()
+        }
+        Some(guess) => format!("did you mean `{guess}`?"),
+        None if ports.is_empty() => "nothing in the config has an output".into(),
+        None => format!("the outputs are {}", names().collect::<Vec<_>>().join(", ")),
+    };
+    written.error(format!("`{name}` matches no output")).with_help(help)
 }
 
 fn check_unique(component: &Component, earlier: &[Component]) -> Result<(), Diagnostic> {
@@ -114,9 +134,10 @@ fn resolve(
     components: &[Component],
     ports: &[Port],
     matching: WildcardMatching,
+    scope: Scope,
 ) -> Result<Vec<Port>, Diagnostic> {
     let node = &components[at].node;
-    if patterns.is_empty() {
+    if patterns.is_empty() && scope == Scope::Pipeline {
         return Err(node.at("inputs").error("`inputs` is empty: name what feeds this component"));
     }
     let mut inputs: Vec<Port> = Vec::new();
@@ -132,14 +153,10 @@ fn resolve(
                 || (open_to_globs && glob.as_ref().is_some_and(|glob| glob.matches(&port.name)))
         };
         let matches: Vec<_> = ports.iter().filter(is_match).collect();
-        if matches.is_empty() && (glob.is_none() || matching == WildcardMatching::Strict) {
-            let names = || ports.iter().map(|port| port.name.as_str());
-            let help = match closest(pattern, names()) {
-                _ if pattern.ends_with(DEAD_LETTER) => "a sink has this output only with `on_failure = \"dead_letter\"`, and no glob matches it".into(),
-                Some(guess) => format!("did you mean `{guess}`?"),
-                None => format!("the outputs are {}", names().collect::<Vec<_>>().join(", ")),
-            };
-            return Err(written.error(format!("`{pattern}` matches no output")).with_help(help));
+        let may_be_empty =
+            scope == Scope::Transforms || (glob.is_some() && matching == WildcardMatching::Relaxed);
+        if matches.is_empty() && !may_be_empty {
+            return Err(no_such_output(written, pattern, ports));
         }
         inputs.extend(
             matches.into_iter().filter(|port| !inputs.contains(port)).cloned().collect::<Vec<_>>(),
@@ -149,7 +166,7 @@ fn resolve(
 }
 
 /// Marks the components whose events can reach the one `at`.
-fn upstream(at: usize, components: &[Component]) -> Vec<bool> {
+pub(super) fn upstream(at: usize, components: &[Component]) -> Vec<bool> {
     let (mut reached, mut next) = (vec![false; components.len()], vec![at]);
     while let Some(at) = next.pop() {
         let feeders = components[at].inputs.iter().map(|port| port.component);
