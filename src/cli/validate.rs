@@ -1,5 +1,7 @@
 //! `vector-gcp validate`.
 
+use std::fmt::Display;
+
 use vector_gcp_sink::Finding;
 
 use super::{
@@ -8,10 +10,10 @@ use super::{
     print,
 };
 use crate::{
-    component::Role,
-    config::{Config, Invocation, unit_test::UnitTest},
+    component::{OpenSink, Role, SinkContext},
+    config::{Component, Config, Invocation, unit_test::UnitTest},
     data_dir,
-    topology::Topology,
+    topology::{HealthCheck, Output, Shutdown},
 };
 
 #[derive(Debug, clap::Args)]
@@ -40,49 +42,59 @@ pub(super) async fn run(args: Args) -> Result<(), Exit> {
             return Err(Exit::Config.because("the config has warnings, and --deny-warnings is set"));
         }
     }
-    print("ok    the config is valid");
-    let is_sound = args.no_environment
-        || (check_directories(&config) & check_sinks(&config, args.skip_healthchecks).await?);
+    let mut is_sound = verdict(true, "the config is valid");
+    for component in config.components.iter().filter(|_| !args.no_environment) {
+        is_sound &= check_directory(component);
+        is_sound &= check_sink(component, &config, args.skip_healthchecks).await;
+    }
     if is_sound { Ok(()) } else { Err(Exit::Config) }
 }
 
-fn check_directories(config: &Config) -> bool {
-    let mut is_sound = true;
-    for component in &config.components {
-        let directory = match &component.role {
-            Role::Source(source) => source.data_dir(),
-            Role::Sink(sink) => sink.data_dir(),
-            Role::Transform(_) => None,
-        };
-        if let Some(Err(error)) = directory.as_deref().map(data_dir::check) {
-            print(format_args!("FAIL  {}: {error}", component.name()));
-            is_sound = false;
-        }
+fn check_directory(component: &Component) -> bool {
+    let directory = match &component.role {
+        Role::Source(source) => source.data_dir(),
+        Role::Sink(sink) => sink.data_dir(),
+        Role::Transform(_) => None,
+    };
+    match directory.as_deref().map(data_dir::check) {
+        Some(Err(error)) => verdict(false, format_args!("{}: {error}", component.name())),
+        _ => true,
+    }
+}
+
+async fn check_sink(component: &Component, config: &Config, skip_healthchecks: bool) -> bool {
+    let Role::Sink(sink) = &component.role else { return true };
+    let name = component.name();
+    let context = SinkContext {
+        dead_letters: Output::default(),
+        shutdown: Shutdown::default(),
+        meter: component.meter(),
+    };
+    // `start` holds the connection that the check uses.
+    let OpenSink { health, start: _start } = match sink.open(context).await {
+        Ok(opened) => opened,
+        Err(error) => return verdict(false, format_args!("{name}: {error}")),
+    };
+    if health.is_none() {
+        return verdict(true, name);
+    }
+    let Some(mut check) = HealthCheck::of(component, config, health).filter(|_| !skip_healthchecks)
+    else {
+        return verdict(true, format_args!("{name}, but its health check is off"));
+    };
+    let health = check.run().await;
+    let is_sound = verdict(health.is_healthy(), format_args!("{name}, with {}", health.identity));
+    if health.findings.is_empty() {
+        print("      events choose their destinations, so none was checked");
+    }
+    for Finding { summary, command, .. } in health.findings {
+        print(format_args!("      {summary}"));
+        command.into_iter().for_each(|command| print(format_args!("      to fix it: {command}")));
     }
     is_sound
 }
 
-async fn check_sinks(config: &Config, skip_healthchecks: bool) -> Result<bool, Exit> {
-    let mut topology = Topology::open(config).await.map_err(|error| Exit::Config.because(error))?;
-    let mut is_sound = true;
-    for check in topology.health_checks.iter_mut().filter(|_| !skip_healthchecks) {
-        let health = check.run().await;
-        is_sound &= health.is_healthy();
-        print(format_args!(
-            "{}  {}, with {}",
-            if health.is_healthy() { "ok  " } else { "FAIL" },
-            check.name,
-            health.identity
-        ));
-        if health.findings.is_empty() {
-            print("      events choose their destinations, so none was checked");
-        }
-        for Finding { summary, command, .. } in health.findings {
-            print(format_args!("      {summary}"));
-            command
-                .into_iter()
-                .for_each(|command| print(format_args!("      to fix it: {command}")));
-        }
-    }
-    Ok(is_sound)
+fn verdict(is_sound: bool, subject: impl Display) -> bool {
+    print(format_args!("{:6}{subject}", if is_sound { "ok" } else { "FAIL" }));
+    is_sound
 }

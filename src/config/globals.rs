@@ -28,7 +28,8 @@ pub struct Globals {
     /// The zone of times that name none, in VRL and in file paths: `local` or an IANA name.
     #[schemars(extend("default" = "local"))]
     pub timezone: Timezone,
-    /// Whether sources wait for sinks to settle their events. On, unless this or a sink says false.
+    /// Whether sources wait for sinks to settle their events. A sink's own setting wins.
+    #[schemars(extend("default" = true))]
     pub acknowledgements: Switch,
     pub healthchecks: Healthchecks,
     /// The proxy of every sink that sets none.
@@ -65,7 +66,7 @@ pub struct Healthchecks {
 pub struct Api {
     /// Serve `GET /health`.
     pub enabled: bool,
-    /// Where to serve it.
+    /// Where to serve `/health`. Probes from other machines need `0.0.0.0:8686`.
     pub address: SocketAddr,
 }
 

@@ -27,7 +27,10 @@ pub struct Inputs {
 #[schemars(inline)]
 pub enum Switch {
     Plain(bool),
-    Table { enabled: Option<bool> },
+    Table {
+        /// The same, as Vector also spells it.
+        enabled: Option<bool>,
+    },
 }
 
 impl Default for Switch {
@@ -50,6 +53,7 @@ impl Switch {
 #[serde(default)]
 pub struct SourceOptions {
     /// Only `false` is supported.
+    #[schemars(extend("default" = false))]
     log_namespace: Option<bool>,
 }
 
@@ -71,6 +75,7 @@ pub struct SinkOptions {
     /// Whether sources wait for this sink to settle their events. By default the global setting.
     pub acknowledgements: Switch,
     /// Whether the destination is checked at start.
+    #[schemars(extend("default" = true))]
     healthcheck: Healthcheck,
     pub buffer: BufferConfig,
 }
@@ -85,8 +90,10 @@ pub struct SinkOptions {
 enum Healthcheck {
     Plain(bool),
     Table {
+        /// The same, for use beside `timeout`.
+        #[schemars(extend("default" = true))]
         enabled: Option<bool>,
-        /// In seconds.
+        /// How many seconds the check may take.
         #[schemars(extend("default" = 10))]
         timeout: Option<Seconds>,
     },

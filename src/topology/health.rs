@@ -5,14 +5,27 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use vector_gcp_sink::{Finding, Health};
 
+use crate::config::{Component, Config};
+
 pub struct HealthCheck {
     /// The sink's name in messages.
-    pub name: String,
-    pub(super) health: BoxFuture<'static, Health>,
-    pub(super) timeout: Duration,
+    name: String,
+    health: BoxFuture<'static, Health>,
+    timeout: Duration,
 }
 
 impl HealthCheck {
+    /// The sink's check, unless it has none or the config turns it off.
+    pub fn of(
+        sink: &Component,
+        config: &Config,
+        health: Option<BoxFuture<'static, Health>>,
+    ) -> Option<Self> {
+        let timeout =
+            sink.sink.healthcheck_timeout().filter(|_| config.globals.healthchecks.enabled);
+        Some(Self { name: sink.name(), health: health?, timeout: timeout? })
+    }
+
     pub async fn run(&mut self) -> Health {
         tokio::time::timeout(self.timeout, &mut self.health).await.unwrap_or_else(|_| Health {
             identity: "an account that could not be confirmed".into(),

@@ -85,13 +85,7 @@ impl<'a> Topology<'a> {
                     let opened = sink.open(context).instrument(component.span()).await;
                     let OpenSink { health, start } =
                         opened.context(ComponentSnafu { name: component.name() })?;
-                    let timeout = component
-                        .sink
-                        .healthcheck_timeout()
-                        .filter(|_| config.globals.healthchecks.enabled);
-                    topology.health_checks.extend(health.zip(timeout).map(|(health, timeout)| {
-                        HealthCheck { name: component.name(), health, timeout }
-                    }));
+                    topology.health_checks.extend(HealthCheck::of(component, config, health));
                     if component.sink.acknowledges() {
                         Box::new(move || start(input))
                     } else {

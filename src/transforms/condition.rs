@@ -28,7 +28,10 @@ pub enum ConditionConfig {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 pub enum ConditionTable {
-    Vrl { source: String },
+    Vrl {
+        /// For the type `vrl`: an expression that gives true or false.
+        source: String,
+    },
     IsLog {},
     IsMetric {},
     IsTrace {},

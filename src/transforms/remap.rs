@@ -48,6 +48,7 @@ struct RemapConfig {
     /// Send dropped events, unchanged but for `metadata.dropped`, to `ID.dropped`.
     reroute_dropped: bool,
     /// The program sees one value of each of a metric's tags.
+    #[schemars(extend("default" = "single"))]
     metric_tag_values: Option<MetricTagValues>,
 }
 

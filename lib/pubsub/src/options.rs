@@ -35,12 +35,13 @@ pub struct PublisherOptions {
     pub request: RequestOptions,
     /// The most messages that the sink holds: queued, in flight or waiting to retry.
     pub max_in_flight_messages: NonZeroUsize,
-    /// The same in bytes. A larger message is admitted when the sink is empty.
+    /// The most bytes that the sink holds. A larger message is admitted when the sink is empty.
     pub max_in_flight_bytes: NonZeroUsize,
     /// gRPC connections, of 100 calls each. By default there are as many as the load needs, up to 16.
     pub channel_pool_size: Option<NonZeroUsize>,
     /// Retries of refusals and of a new topic's propagation: by default 10 attempts, with waits
     /// from 0.5 s to 10 s. When they are spent, the sink fails.
+    #[schemars(extend("default" = { "initial_backoff_secs": 0.5, "max_backoff_secs": 10, "max_attempts": 10 }))]
     pub recovery: Recovery,
 }
 

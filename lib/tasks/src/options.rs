@@ -19,9 +19,11 @@ pub struct WriterOptions {
     pub request: RequestOptions,
     /// Retries of a task through outages and refused credentials: by default 8 attempts, with
     /// waits from 0.1 s to 10 s. When they are spent, the sink fails.
+    #[schemars(extend("default" = { "initial_backoff_secs": 0.1, "max_backoff_secs": 10, "max_attempts": 8 }))]
     pub recovery: Recovery,
     /// Retries of a task whose queue is missing: by default 3 attempts, with waits from 0.5 s to
     /// 2 s. Raise it for a queue that is waking from 30 idle days.
+    #[schemars(extend("default" = { "initial_backoff_secs": 0.5, "max_backoff_secs": 2, "max_attempts": 3 }))]
     pub not_found_recovery: Recovery,
 }
 

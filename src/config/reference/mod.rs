@@ -52,7 +52,9 @@ pub fn page() -> String {
         if !groups.is_empty() {
             page += "\n| Option | Type | Default | Meaning |\n|---|---|---|---|\n";
         }
-        for Row { option, values, default, meaning } in groups.into_iter().flatten() {
+        for Row { option, values, default, meaning } in
+            groups.into_iter().flatten().filter(|row| !row.is_bare())
+        {
             let cells = [format!("`{option}`"), values, default, meaning];
             page += &format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "));
         }

@@ -11,11 +11,22 @@ pub(super) struct Row {
     pub meaning: String,
 }
 
+impl Row {
+    /// A table or a tag with no words of its own, which the rows around it explain.
+    pub fn is_bare(&self) -> bool {
+        self.meaning.is_empty() && (self.values == "table" || self.option.ends_with(".type"))
+    }
+}
+
 /// For each option of a table, required ones first: its own row, and those of the options in it.
 pub(super) fn groups(table: &Value, prefix: &str) -> Vec<Vec<Row>> {
     let mut groups = Vec::new();
-    for form in forms(table) {
-        let is_required = |name: &str| items(&form["required"]).iter().any(|item| item == name);
+    let mut forms = forms(table);
+    forms.retain(|form| form["properties"].is_object());
+    let is_required = |name: &str| {
+        forms.iter().all(|form| items(&form["required"]).iter().any(|item| item == name))
+    };
+    for form in &forms {
         let mut options: Vec<_> = form["properties"].as_object().into_iter().flatten().collect();
         options.sort_by_key(|(name, _)| !is_required(name));
         for (name, schema) in options {
@@ -45,7 +56,7 @@ fn group(option: String, schema: &Value, default: String) -> Vec<Row> {
     }
     let mut rows = vec![Row { option, values: values(schema), default, meaning }];
     // The forms of a tagged table repeat its tag.
-    for row in inner.into_iter().flatten() {
+    for row in inner.into_iter().flatten().filter(|row| !row.is_bare()) {
         match rows.iter_mut().find(|earlier| earlier.option == row.option) {
             Some(earlier) if earlier.values != row.values => {
                 earlier.values += &format!(", {}", row.values)

@@ -26,9 +26,10 @@ pub(super) struct CloudTasksConfig {
     /// A field that says when to dispatch: a timestamp, RFC 3339 text or Unix seconds. Missing or
     /// null means now.
     pub schedule_time_field: Option<TargetPath>,
-    /// Added to that time. The result may be at most 30 days ahead.
+    /// Added to the time in `schedule_time_field`, or to now. The result may be at most 30 days ahead.
     pub schedule_delay_secs: Option<u32>,
-    /// How long the handler has to answer: 15 to 1,800, or to 86,415 on App Engine.
+    /// How long the handler has to answer: 15 to 1,800, or to 86,415 on App Engine. By default
+    /// Cloud Tasks decides.
     pub dispatch_deadline_secs: Option<u32>,
 }
 
