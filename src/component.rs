@@ -96,6 +96,11 @@ pub trait Transform: Send + Sync {
         vec![None]
     }
 
+    /// The files that it was made from, besides the config.
+    fn files(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// Distributes `events` over `outputs`, which has a list for each port, keeping their order.
     fn apply(&self, events: Vec<Event>, outputs: &mut [Vec<Event>], meter: &Meter);
 }

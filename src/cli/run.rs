@@ -84,6 +84,7 @@ pub(super) async fn run(args: Args, is_talkative: bool) -> Result<(), Exit> {
 
     let mut supervisor = Supervisor { args, invocation, checks: None };
     let mut config = supervisor.load()?;
+    signals.watch(&config);
     // Credentials and health checks can take a while, and nothing has been read yet.
     let mut running = tokio::select! {
         topology = supervisor.open(&config) => start(topology?)?,
@@ -155,6 +156,7 @@ impl Supervisor {
             Ok(())
         };
         let Ok(next) = self.load() else { return refused() };
+        signals.watch(&next);
         let Ok(topology) = self.open(&next).await else { return refused() };
 
         tracing::info!("reloading: delivering what the old pipeline has read");

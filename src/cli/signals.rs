@@ -1,6 +1,12 @@
 //! What can interrupt a running pipeline: signals, and changes to its config.
 
-use std::{fs, io, os::unix::fs::MetadataExt, path::PathBuf, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs, io,
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+    time::Duration,
+};
 
 use futures::future::OptionFuture;
 use tokio::{
@@ -8,6 +14,8 @@ use tokio::{
     time::{Interval, MissedTickBehavior},
 };
 use vector_gcp_config::Loader;
+
+use crate::{component::Role, config::Config};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Interruption {
@@ -57,6 +65,16 @@ impl Signals {
         }
     }
 
+    /// Makes `--watch-config` notice the files that the config's transforms were made from too.
+    pub fn watch(&mut self, config: &Config) {
+        let Some(watcher) = &mut self.watcher else { return };
+        for component in &config.components {
+            if let Role::Transform(transform) = &component.role {
+                transform.files().into_iter().for_each(|path| watcher.add(path));
+            }
+        }
+    }
+
     /// As [`next`](Self::next), but a request to reload is kept for later.
     pub async fn next_to_end(&mut self) -> Ending {
         self.endings.next().await
@@ -76,11 +94,13 @@ impl Endings {
 }
 
 /// Each file's inode, size and time of change, which also notice a swapped symbolic link.
-type Snapshot = Vec<(PathBuf, Option<(u64, u64, i64, i64)>)>;
+type Snapshot = BTreeMap<PathBuf, Option<(u64, u64, i64, i64)>>;
 
 /// Polls the config's files, which works on every file system and for Kubernetes volumes.
 pub struct Watcher {
     loader: Loader,
+    /// Files that the loader does not know of.
+    others: BTreeSet<PathBuf>,
     ticks: Interval,
     loaded: Snapshot,
     latest: Snapshot,
@@ -90,15 +110,22 @@ impl Watcher {
     pub fn new(loader: Loader, period: Duration) -> Self {
         let mut ticks = tokio::time::interval(period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let loaded = snapshot(&loader);
-        Self { loader, ticks, latest: loaded.clone(), loaded }
+        let loaded = snapshot(loader.paths());
+        Self { loader, others: BTreeSet::new(), ticks, latest: loaded.clone(), loaded }
+    }
+
+    fn add(&mut self, path: PathBuf) {
+        if self.others.insert(path.clone()) {
+            self.loaded.extend(snapshot([path]));
+        }
     }
 
     /// Waits for a change that has then held for one period, so that no half-written file is read.
     async fn changed(&mut self) {
         loop {
             self.ticks.tick().await;
-            let before = std::mem::replace(&mut self.latest, snapshot(&self.loader));
+            let paths = self.loader.paths().into_iter().chain(self.others.clone());
+            let before = std::mem::replace(&mut self.latest, snapshot(paths));
             if self.latest == before && self.latest != self.loaded {
                 self.loaded = before;
                 return;
@@ -107,12 +134,12 @@ impl Watcher {
     }
 }
 
-fn snapshot(loader: &Loader) -> Snapshot {
+fn snapshot(paths: impl IntoIterator<Item = PathBuf>) -> Snapshot {
     let stamp = |path: PathBuf| {
         let stamp = fs::metadata(&path)
             .ok()
             .map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec()));
         (path, stamp)
     };
-    loader.paths().into_iter().map(stamp).collect()
+    paths.into_iter().map(stamp).collect()
 }

@@ -116,6 +116,10 @@ impl Transform for Remap {
             .collect()
     }
 
+    fn files(&self) -> Vec<PathBuf> {
+        self.config.file.iter().chain(self.config.files.iter().flatten()).cloned().collect()
+    }
+
     fn apply(&self, events: Vec<Event>, outputs: &mut [Vec<Event>], meter: &Meter) {
         let RemapConfig { drop_on_error, drop_on_abort, reroute_dropped, .. } = self.config;
         let info = self.program.info();

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use super::prefixing;
+use super::{STDIN, console, prefixing};
 use crate::support::{Process, Scratch};
 
 const RELOADED: &str = "reloaded the config";
@@ -39,6 +39,18 @@ async fn a_bad_config_leaves_the_old_one_running_until_a_good_one_is_seen() {
     process.logs(RELOADED).await;
     process.feed("three\n").await;
     assert_eq!(process.finish().await.assert(0, &[]).stdout, "old one\nold two\nnewer three\n");
+}
+
+#[tokio::test]
+async fn a_vrl_file_is_watched_too() {
+    let remap = "[transforms.set]\ntype = 'remap'\ninputs = ['in']\nfile = 'set.vrl'\n";
+    let scratch = Scratch::new(&[STDIN, remap, &console("set")].concat());
+    scratch.write("set.vrl", ".message = 1");
+    let mut process = start(&scratch, &["--watch-config"], "a\n").await;
+    scratch.write("set.vrl", ".message = 22");
+    process.logs(RELOADED).await;
+    process.feed("b\n").await;
+    assert_eq!(process.finish().await.assert(0, &[]).stdout, "1\n22\n");
 }
 
 #[tokio::test]

@@ -11,7 +11,9 @@ async fn the_quick_start_prints_its_messages_and_ends() {
     let config = repository("config-examples/quickstart.toml");
     let ended = execute(&Scratch::new(""), &["--emulate", "-c", config.to_str().unwrap()]).await;
     let lines = ended.assert(0, &[]).stdout.lines();
-    assert_eq!(lines.map(|line| serde_json::from_str::<Value>(line).unwrap()).count(), 10);
+    let topics: Vec<_> =
+        lines.map(|line| serde_json::from_str::<Value>(line).unwrap()["topic"].take()).collect();
+    assert_eq!(topics, ["projects/my-project/topics/requests"; 10]);
 }
 
 #[tokio::test]
