@@ -1,0 +1,144 @@
+//! Seeded events that vary as real ones do.
+
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    num::NonZeroU64,
+    path::Path,
+};
+
+use fastrand::Rng;
+use serde::Deserialize;
+
+/// The field that marks a poison event.
+pub const POISON: &str = "poison";
+
+const METHODS: [&str; 5] = ["GET", "GET", "GET", "POST", "DELETE"];
+const STATUSES: [u16; 7] = [200, 200, 200, 201, 304, 404, 500];
+const LEVELS: [&str; 5] = ["info", "info", "debug", "warn", "error"];
+const NOUNS: [&str; 6] = ["orders", "carts", "products", "invoices", "users", "reviews"];
+const AGENTS: [&str; 3] = [
+    "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
+    "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148",
+    "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
+];
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Input {
+    pub shape: Shape,
+    /// Distinct values of `user`, by default 1,000. A library row has ordering keys only if set.
+    pub keys: Option<NonZeroU64>,
+    /// Distinct values of `service`, by default 8.
+    services: Option<NonZeroU64>,
+    /// Gives one JSON event in 100 a [`POISON`] field, too long to be an attribute.
+    poison: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shape {
+    /// Access-log lines of about 210 bytes.
+    #[default]
+    AccessLog,
+    /// Lines of exactly this many bytes, cut from such a log.
+    Sized(usize),
+    /// Objects of about 250 bytes, which the source decodes.
+    Json,
+    /// The same, which the source leaves as text.
+    JsonText,
+}
+
+impl Input {
+    /// Endless events, without line ends.
+    pub fn lines(self) -> impl Iterator<Item = String> {
+        let mut rng = Rng::with_seed(1);
+        (0..).map(move |index| match self.shape {
+            Shape::AccessLog => access_log(&mut rng),
+            Shape::Json | Shape::JsonText => self.json(&mut rng, index),
+            Shape::Sized(bytes) => {
+                let mut line = String::new();
+                while line.len() < bytes {
+                    line += &access_log(&mut rng);
+                }
+                line.truncate(bytes);
+                line
+            }
+        })
+    }
+
+    /// Keys take turns, which is the worst case for batching.
+    pub fn key(self, index: u64) -> String {
+        format!("u-{:06}", index % self.keys.map_or(1000, NonZeroU64::get))
+    }
+
+    /// Shares the events among `0.log`, `1.log` and so on, in a new directory.
+    pub fn write(self, directory: &Path, files: u64, events: u64) -> io::Result<()> {
+        std::fs::create_dir(directory)?;
+        let mut lines = self.lines();
+        for number in 0..files {
+            let file = File::create(directory.join(format!("{number}.log")))?;
+            let mut writer = BufWriter::with_capacity(1 << 20, file);
+            for line in lines.by_ref().take((events / files) as usize) {
+                writeln!(writer, "{line}")?;
+            }
+            // Otherwise the kernel writes it out in the middle of a run.
+            writer.into_inner()?.sync_data()?;
+        }
+        Ok(())
+    }
+
+    fn json(self, rng: &mut Rng, index: u64) -> String {
+        let poison = if self.poison && index % 100 == 37 {
+            format!(r#","{POISON}":"{}""#, "x".repeat(1025))
+        } else {
+            String::new()
+        };
+        format!(
+            concat!(
+                r#"{{"service":"svc-{service}","level":"{level}","user":"{user}","#,
+                r#""message":"served \"{noun}\" in full","#,
+                r#""request":{{"path":"/v1/{noun}/{id}","method":"{method}","status":{status}}},"#,
+                r#""tags":["edge","zone-{zone}"],"duration":{duration:?},"cached":{cached},"#,
+                r#""trace_id":"{trace:016x}"{poison}}}"#,
+            ),
+            service = rng.u64(..self.services.map_or(8, NonZeroU64::get)),
+            level = pick(rng, &LEVELS),
+            user = self.key(index),
+            noun = pick(rng, &NOUNS),
+            id = rng.u32(..1_000_000),
+            method = pick(rng, &METHODS),
+            status = pick(rng, &STATUSES),
+            zone = rng.u8(..12),
+            duration = f64::from(rng.u32(1..900_000)) / 1000.0,
+            cached = rng.bool(),
+            trace = rng.u64(..),
+            poison = poison,
+        )
+    }
+}
+
+fn access_log(rng: &mut Rng) -> String {
+    format!(
+        concat!(
+            r#"{} - - [12/Mar/2026:{:02}:{:02}:{:02} +0000] "{} /v1/{}/{}?page={} HTTP/1.1" "#,
+            r#"{} {} "https://shop.example.com/{}" "{}""#,
+        ),
+        std::net::Ipv4Addr::from(rng.u32(..)),
+        rng.u8(..24),
+        rng.u8(..60),
+        rng.u8(..60),
+        pick(rng, &METHODS),
+        pick(rng, &NOUNS),
+        rng.u32(..1_000_000),
+        rng.u8(1..40),
+        pick(rng, &STATUSES),
+        rng.u32(200..90_000),
+        pick(rng, &NOUNS),
+        pick(rng, &AGENTS),
+    )
+}
+
+fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}

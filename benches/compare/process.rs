@@ -1,0 +1,80 @@
+//! A sender's process, measured through Linux's `/proc`.
+//!
+//! `ru_maxrss` will not do for memory: a child inherits it from the harness. `VmHWM` starts afresh
+//! at `exec`, but vanishes at exit, so it is sampled.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    process::{Child, Command},
+};
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
+
+use crate::Result;
+
+/// `USER_HZ`, the unit of CPU time in `/proc`.
+const TICKS_PER_SECOND: f64 = 100.0;
+
+/// Dropping it kills it.
+pub struct Process {
+    pub child: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    /// Runs in `directory`, where credential discovery finds no file and a closed loopback port.
+    pub fn spawn(mut command: Command, directory: &Path) -> Result<Self> {
+        let log = directory.join("log");
+        let file = File::create(&log)?;
+        command.current_dir(directory).stdout(file.try_clone()?).stderr(file);
+        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env("HOME", directory).env("GCE_METADATA_HOST", "127.0.0.1:1");
+        let program = command.get_program().to_owned();
+        let child = command.spawn().map_err(|error| format!("cannot run {program:?}: {error}"))?;
+        Ok(Self { child, log })
+    }
+
+    pub fn terminate(&self) -> io::Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child), Signal::TERM)?)
+    }
+
+    /// Leaves it unreaped, so that its CPU time can still be read.
+    pub fn has_exited(&self) -> io::Result<bool> {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        Ok(waitid(WaitId::Pid(Pid::from_child(&self.child)), options)?.is_some())
+    }
+
+    pub fn cpu_seconds(&self) -> Result<f64> {
+        cpu_seconds(self.child.id())
+    }
+
+    /// `VmHWM` or `VmRSS`, while it lives.
+    pub fn mebibytes(&self, field: &str) -> Option<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
+        let line = status.lines().find(|line| line.starts_with(field))?;
+        Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? / 1024.0)
+    }
+
+    pub fn last_words(&self) -> String {
+        let log = fs::read_to_string(&self.log).unwrap_or_default();
+        let lines: Vec<_> = log.lines().collect();
+        lines[lines.len().saturating_sub(15)..].join("\n")
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+/// User and system time of all the threads of a process, without its children.
+pub fn cpu_seconds(id: u32) -> Result<f64> {
+    let stat = fs::read_to_string(format!("/proc/{id}/stat"))?;
+    let after_name = stat.rsplit(')').next().unwrap_or_default();
+    let ticks = after_name.split_whitespace().skip(11).take(2).map(str::parse::<f64>);
+    Ok(ticks.sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
+}
