@@ -22,6 +22,7 @@ pub(crate) async fn examine(publisher: &Publisher, topic: &Destination) -> Findi
             "gcloud pubsub topics add-iam-policy-binding {target} --member={member} --role=roles/pubsub.publisher"
         ))
     };
+    let silent = || Finding::healthy(format!("the endpoint says nothing about {topic}"));
     let unreachable =
         |status| Finding::unhealthy(format!("{topic} could not be checked: {status}"));
 
@@ -37,8 +38,9 @@ pub(crate) async fn examine(publisher: &Publisher, topic: &Destination) -> Findi
     };
     // A missing topic grants no permission either, and only `GetTopic` can tell the two apart.
     match publisher.transport.get_topic(topic).await {
-        Ok(()) if is_denied => denied(format!("{topic} exists, but the account lacks {PUBLISH}")),
-        Ok(()) => {
+        Ok(false) => silent(),
+        Ok(true) if is_denied => denied(format!("{topic} exists, but the account lacks {PUBLISH}")),
+        Ok(true) => {
             Finding::healthy(format!("{topic} exists; the endpoint does not say who may publish"))
         }
         Err(status) => match status.code {
@@ -46,9 +48,7 @@ pub(crate) async fn examine(publisher: &Publisher, topic: &Destination) -> Findi
             Code::PermissionDenied | Code::Unimplemented if is_denied => denied(format!(
                 "the account lacks {PUBLISH} on {topic}, or the topic does not exist"
             )),
-            Code::Unimplemented => {
-                Finding::healthy(format!("the endpoint says nothing about {topic}"))
-            }
+            Code::Unimplemented => silent(),
             _ => unreachable(status),
         },
     }

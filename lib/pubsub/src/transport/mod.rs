@@ -51,9 +51,10 @@ impl Transport {
         }
     }
 
-    pub async fn get_topic(&self, topic: &Destination) -> Result<(), Status> {
+    /// Whether the reply describes the topic, as that of a gateway may not.
+    pub async fn get_topic(&self, topic: &Destination) -> Result<bool, Status> {
         match self {
-            Self::Grpc(client) => grpc::get_topic(client, topic).await,
+            Self::Grpc(client) => grpc::get_topic(client, topic).await.map(|()| true),
             Self::Rest(client) => rest::get_topic(client, topic).await,
         }
     }

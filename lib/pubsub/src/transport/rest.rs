@@ -1,10 +1,13 @@
 //! Pub/Sub over REST. Kept messages are transcribed to JSON as they go out, so that what is held
 //! in memory or on disk does not depend on the protocol.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use http::Method;
+use serde::de::IgnoredAny;
 use serde_json::json;
-use vector_gcp_client::{RestClient, Status};
+use vector_gcp_client::{Code, RestClient, Status};
 use vector_gcp_sink::{Destination, Format, Request};
 
 use crate::{TopicCreateOptions, wire::View};
@@ -22,10 +25,10 @@ pub(super) fn path(topic: &Destination, verb: &str) -> String {
 }
 
 pub(super) async fn publish(client: &RestClient, request: Request<'_>) -> Result<(), Status> {
-    client
-        .call(Method::POST, &path(request.destination, ":publish"), body(request.records).into())
-        .await
-        .map(drop)
+    let (path, body) = (path(request.destination, ":publish"), body(request.records));
+    let reply = client.call(Method::POST, &path, body.into()).await?;
+    // Not a transient code: a server that does store would be sent copies without end.
+    has_field(&reply, "messageIds").map(drop).ok_or_else(|| foreign(Code::Unimplemented))
 }
 
 pub(super) async fn create_topic(
@@ -50,8 +53,26 @@ pub(super) async fn create_topic(
     client.call(Method::PUT, &path(topic, ""), settings.to_string().into()).await.map(drop)
 }
 
-pub(super) async fn get_topic(client: &RestClient, topic: &Destination) -> Result<(), Status> {
-    client.call(Method::GET, &path(topic, ""), Bytes::new()).await.map(drop)
+pub(super) async fn get_topic(client: &RestClient, topic: &Destination) -> Result<bool, Status> {
+    let reply = client.call(Method::GET, &path(topic, ""), Bytes::new()).await?;
+    has_field(&reply, "name").ok_or_else(|| foreign(Code::Unknown))
+}
+
+/// Reads a 2xx reply: Pub/Sub's has `field`, and a gateway's may be `{}` or empty. Any other gives
+/// `None`: it comes from a captive portal or the wrong server, which has stored nothing.
+fn has_field(reply: &[u8], field: &str) -> Option<bool> {
+    if reply.trim_ascii().is_empty() {
+        return Some(false);
+    }
+    let fields: BTreeMap<&str, IgnoredAny> = serde_json::from_slice(reply).ok()?;
+    (fields.is_empty() || fields.contains_key(field)).then_some(!fields.is_empty())
+}
+
+fn foreign(code: Code) -> Status {
+    Status::new(
+        code,
+        "the server answered 2xx, but its reply is not Pub/Sub's; check `endpoint` and `proxy`",
+    )
 }
 
 fn body(records: &[u8]) -> Vec<u8> {
