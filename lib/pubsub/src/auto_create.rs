@@ -19,6 +19,10 @@ use crate::{TopicCreateOptions, transport::Transport};
 /// A topic that is still missing this long after its creation has been deleted again.
 const PROPAGATION: Duration = Duration::from_secs(30);
 
+/// How long a refusal to create is believed. Asking for every batch of events that go to the
+/// fallback would spend the project's quota of admin calls.
+const DENIAL: Duration = Duration::from_secs(60);
+
 pub(crate) struct AutoCreate<S> {
     inner: S,
     transport: Transport,
@@ -27,7 +31,15 @@ pub(crate) struct AutoCreate<S> {
     known: Option<Destination>,
     /// The latest creation of each topic, unless it failed. `max_topics` bounds it.
     topics: Mutex<HashMap<Destination, Creation>>,
+    denial: Mutex<Option<Denial>>,
     created: Counter,
+}
+
+/// The latest refusal to create a topic that records chose. The permission is the project's.
+struct Denial {
+    project: String,
+    refusal: Refusal,
+    until: Instant,
 }
 
 #[derive(Default)]
@@ -56,13 +68,29 @@ impl<S> AutoCreate<S> {
         telemetry: &Telemetry,
     ) -> Self {
         let created = telemetry.counter("pubsub_topics_created_total", &[]);
-        Self { inner, transport, options, known, topics: Mutex::default(), created }
+        Self {
+            inner,
+            transport,
+            options,
+            known,
+            topics: Mutex::default(),
+            denial: Mutex::default(),
+            created,
+        }
     }
 
     /// Makes sure that the topic has been created, and says when it was.
     async fn ensure(&self, topic: &Destination, began: Instant) -> Result<Instant, Refusal> {
+        if let Some(denial) = &*lock(&self.denial)
+            && began < denial.until
+            && denial.project == topic.part("projects")
+            && !self.is_known(topic)
+            && !lock(&self.topics).contains_key(topic)
+        {
+            return Err(denial.refusal.clone());
+        }
         let outcome = {
-            let mut topics = self.topics();
+            let mut topics = lock(&self.topics);
             let chosen = topics.len()
                 - usize::from(self.known.as_ref().is_some_and(|known| topics.contains_key(known)));
             if chosen >= self.options.max_topics
@@ -94,8 +122,16 @@ impl<S> AutoCreate<S> {
             // Another process won the race.
             Err(status) if status.code == Code::AlreadyExists => {}
             Err(status) => {
-                self.topics().remove(topic);
-                return Err(self.classify(topic, status));
+                lock(&self.topics).remove(topic);
+                let refusal = self.classify(topic, status);
+                if refusal.kind == RefusalKind::Gone {
+                    *lock(&self.denial) = Some(Denial {
+                        project: topic.part("projects").into(),
+                        refusal: refusal.clone(),
+                        until: Instant::now() + DENIAL,
+                    });
+                }
+                return Err(refusal);
             }
         }
         Ok(Instant::now())
@@ -120,10 +156,10 @@ impl<S> AutoCreate<S> {
     fn is_known(&self, topic: &Destination) -> bool {
         self.known.as_ref() == Some(topic)
     }
+}
 
-    fn topics(&self) -> MutexGuard<'_, HashMap<Destination, Creation>> {
-        self.topics.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<S: Service> Service for AutoCreate<S> {
@@ -137,8 +173,7 @@ impl<S: Service> Service for AutoCreate<S> {
             reply = self.inner.call(request).await;
         }
         if reply.is_ok()
-            && let Some(creation) = self
-                .topics()
+            && let Some(creation) = lock(&self.topics)
                 .get_mut(request.destination)
                 .filter(|creation| creation.outcome.initialized())
         {
