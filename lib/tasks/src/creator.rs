@@ -26,8 +26,9 @@ pub(crate) fn classify(status: Status) -> Refusal {
             "Check `project`, `location` and `queue`; queues are never created. \
              For a queue that is waking from 30 idle days, raise `not_found_recovery`",
         ),
+        // The spaces tell the word from the `/locations/` in any name that a message quotes.
         Code::InvalidArgument
-            if status.mentions(&["location", "queue name", "deadline cannot"]) =>
+            if status.mentions(&[" location", "location ", "queue name", "deadline cannot"]) =>
         {
             status.refusal(RefusalKind::Fatal, "Check `project`, `location` and `queue`")
         }
@@ -71,7 +72,10 @@ impl Service for Creator {
                 self.deduplicated.increment(1);
                 Ok(())
             }
-            Err(status) => Err(classify(status)),
+            Err(Status { code, message }) => {
+                let message = wire::redact(message, request.records.clone(), &self.common_headers);
+                Err(classify(Status { code, message }))
+            }
         }
     }
 

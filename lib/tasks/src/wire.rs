@@ -3,6 +3,8 @@
 //! The queue and the common headers are added only when a task is sent, so a kept task can go to
 //! the fallback queue, and no dead letter or disk buffer holds those headers.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use chrono::DateTime;
 use googleapis_tonic_google_cloud_tasks_v2::google::cloud::tasks::v2::{
@@ -79,14 +81,28 @@ pub(crate) fn request(
     if !task.name.is_empty() {
         task.name = [queue, "/tasks/", &task.name].concat();
     }
-    if let Some(
-        MessageType::HttpRequest(proto::HttpRequest { headers, .. })
-        | MessageType::AppEngineHttpRequest(proto::AppEngineHttpRequest { headers, .. }),
-    ) = &mut task.message_type
-    {
+    if let Some(headers) = headers(&mut task) {
         headers.extend(common.0.clone());
     }
     Ok(proto::CreateTaskRequest { parent: queue.into(), task: Some(task), response_view: 0 })
+}
+
+/// `text` without the header values of a kept task, since a server may quote what it refuses.
+pub(crate) fn redact(text: String, record: Bytes, common: &Headers) -> String {
+    /// A shorter value is no secret, and may well be a word or number of the text's own.
+    const SHORTEST_SECRET: usize = 8;
+
+    let mut task = proto::Task::decode(record).unwrap_or_default();
+    let values = headers(&mut task).into_iter().flat_map(|own| own.values());
+    let secrets = values.chain(common.0.values()).filter(|value| value.len() >= SHORTEST_SECRET);
+    secrets.fold(text, |text, secret| text.replace(secret, "<redacted>"))
+}
+
+fn headers(task: &mut proto::Task) -> Option<&mut BTreeMap<String, String>> {
+    Some(match task.message_type.as_mut()? {
+        MessageType::HttpRequest(request) => &mut request.headers,
+        MessageType::AppEngineHttpRequest(request) => &mut request.headers,
+    })
 }
 
 /// One kept task as the JSON of a [`Task`].
