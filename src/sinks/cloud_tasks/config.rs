@@ -48,6 +48,14 @@ pub(super) struct HttpConfig {
     pub oauth_token: Option<OauthToken>,
 }
 
+impl HttpConfig {
+    pub fn replaces_header(&self, name: &str) -> bool {
+        let has_token = self.oidc_token.is_some() || self.oauth_token.is_some();
+        name.eq_ignore_ascii_case("user-agent")
+            || (has_token && name.eq_ignore_ascii_case("authorization"))
+    }
+}
+
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct AppEngineConfig {

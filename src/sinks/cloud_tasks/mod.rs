@@ -55,6 +55,12 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
     let writer = options.extract()?;
     let config: CloudTasksConfig = options.finish()?;
     options.at("location", Queue::new(shared.project.as_str(), &config.location, "any"))?;
+    if let Some(http) = &config.http {
+        for name in http.headers.keys().filter(|name| http.replaces_header(name)) {
+            options
+                .warn("http.headers", format!("`{name}` has no effect: Cloud Tasks sets its own"));
+        }
+    }
     let recipe = Recipe::new(options, &config, &shared)?;
     let api =
         CloudTasks { project: shared.project.clone(), location: config.location, recipe, writer };
