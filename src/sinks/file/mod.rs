@@ -99,8 +99,8 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
     })))
 }
 
-fn parents(path: &str) -> usize {
-    Path::new(path).components().filter(|part| *part == Component::ParentDir).count()
+fn parents(path: impl AsRef<Path>) -> usize {
+    path.as_ref().components().filter(|part| *part == Component::ParentDir).count()
 }
 
 impl Sink for FileSink {
@@ -159,7 +159,7 @@ impl FileSink {
         );
         let Some(base) = &self.base_dir else { return Ok(text.into()) };
         let path = base.join(text);
-        ensure!(path.starts_with(base), EscapesSnafu);
+        ensure!(path.strip_prefix(base).is_ok_and(|rest| parents(rest) == 0), EscapesSnafu);
         Ok(path)
     }
 }
