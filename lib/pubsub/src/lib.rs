@@ -25,6 +25,20 @@
 //! [`Outcome`]. Outages are retried without end. A record that is itself at fault fails alone, or
 //! goes to the [`failed_message_handler`](PubSubSinkBuilder::failed_message_handler). Any other
 //! lasting refusal is a [`SinkError`], and nothing is dropped.
+//!
+//! # Where to go next
+//!
+//! | To | Use |
+//! |---|---|
+//! | Keep messages in order | [`Message::with_ordering_key`] |
+//! | Choose a topic for each record | [`destination_resolver`](PubSubSinkBuilder::destination_resolver) |
+//! | Shape or forbid new topics | [`TopicCreateOptions`], [`CreateDisposition`] |
+//! | Tune batches, retries and memory | [`PublisherOptions`] |
+//! | Use other than application default credentials | [`ConnectionOptions`] |
+//! | Forward a stream | [`Writer::into_sink`] |
+//!
+//! The sink runs on Tokio, logs through `tracing` and counts through `metrics`. The crate's
+//! examples need no account: `cargo run -p vector-gcp-pubsub --example ordered`.
 
 mod auto_create;
 mod builder;
@@ -48,8 +62,11 @@ pub use options::{
 pub use sink::PubSubSink;
 pub use topic::{Topic, TopicError};
 pub use topic_options::{CreateDisposition, TopicCreateOptions};
-pub use vector_gcp_client::{Compression, ConnectionOptions, OpenError, ProjectId};
+pub use vector_gcp_client::{
+    Compression, ConnectionOptions, EmulatorEndpoint, Endpoint, OpenError, ProjectId, ProxyOptions,
+    Secret, TlsOptions,
+};
 pub use vector_gcp_sink::{
-    BoxError, Cause, Dataset, Failure, FailurePolicy, Health, Outcome, Receipt, RecordError,
-    Recovery, Report, Seconds, SinkError, Totals, Writer, WriterSink,
+    BoxError, Cause, Dataset, Destination, Failure, FailurePolicy, Finding, Health, Outcome,
+    Receipt, RecordError, Recovery, Report, Seconds, SinkError, Totals, Writer, WriterSink,
 };

@@ -25,6 +25,21 @@
 //! [`Outcome`]. A record that is itself at fault fails alone, or goes to the
 //! [`failed_task_handler`](CloudTasksSinkBuilder::failed_task_handler). An outage or refusal that
 //! outlasts its budget in [`WriterOptions`] is a [`SinkError`], and nothing is dropped.
+//!
+//! # Where to go next
+//!
+//! | To | Use |
+//! |---|---|
+//! | Set a method, schedule or deadline | The fields of [`Task`] |
+//! | Call Cloud Run or App Engine | [`Target`], [`Token`] |
+//! | Choose a queue for each record | [`destination_resolver`](CloudTasksSinkBuilder::destination_resolver) |
+//! | Outlast an outage of more than about 13 s | [`WriterOptions::recovery`] |
+//! | Use other than application default credentials | [`ConnectionOptions`] |
+//! | Forward a stream | [`Writer::into_sink`] |
+//!
+//! Queues must exist, and tasks keep no order. The sink runs on Tokio, logs through `tracing` and
+//! counts through `metrics`. The crate's examples need no account:
+//! `cargo run -p vector-gcp-tasks --example deduplicated`.
 
 mod builder;
 mod creator;
@@ -44,8 +59,11 @@ pub use sink::CloudTasksSink;
 pub use task::{
     AppEngineRouting, Headers, Method, OauthToken, OidcToken, Target, Task, TaskId, Token,
 };
-pub use vector_gcp_client::{ConnectionOptions, OpenError, ProjectId};
+pub use vector_gcp_client::{
+    ConnectionOptions, EmulatorEndpoint, Endpoint, OpenError, ProjectId, ProxyOptions, Secret,
+    TlsOptions,
+};
 pub use vector_gcp_sink::{
-    BoxError, Cause, Dataset, Failure, FailurePolicy, Health, Outcome, Receipt, RecordError,
-    Recovery, Report, Seconds, SinkError, Totals, Writer, WriterSink,
+    BoxError, Cause, Dataset, Destination, Failure, FailurePolicy, Finding, Health, Outcome,
+    Receipt, RecordError, Recovery, Report, Seconds, SinkError, Totals, Writer, WriterSink,
 };

@@ -1,0 +1,29 @@
+//! Creates one task for each order, however often the order is submitted.
+
+use vector_gcp_emulator::Emulator;
+use vector_gcp_tasks::{BoxError, CloudTasksSink, Queue, Task};
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    let emulator = Emulator::builder().every_queue_exists().start().await?;
+
+    let writer = CloudTasksSink::builder()
+        .queue(Queue::new("my-project", "europe-west1", "invoices")?)
+        .serializer(|order: &u64| {
+            Ok(Some(Task::http(format!("https://billing.example.com/orders/{order}"))))
+        })
+        .task_id_extractor(|order| Ok(order.to_string()))
+        // Without this line it calls Google, with application default credentials.
+        .emulator_endpoint(emulator.address())
+        .build()?
+        .open()
+        .await?;
+
+    writer.submit([1001, 1002, 1001]).await?;
+    writer.flush().await?;
+
+    for task in emulator.tasks() {
+        println!("{} {}", task.method, task.url());
+    }
+    Ok(())
+}

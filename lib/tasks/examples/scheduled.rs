@@ -1,0 +1,45 @@
+//! Schedules authenticated calls to a Cloud Run service. One is too far ahead, and fails alone.
+
+use chrono::{TimeDelta, Utc};
+use vector_gcp_emulator::Emulator;
+use vector_gcp_tasks::{BoxError, CloudTasksSink, OidcToken, Queue, Target, Task, Token};
+
+struct Reminder {
+    user: &'static str,
+    days: i64,
+}
+
+fn task(reminder: &Reminder) -> Task {
+    let token = Token::Oidc(OidcToken {
+        service_account_email: "invoker@my-project.iam.gserviceaccount.com".into(),
+        audience: None,
+    });
+    let target = Target::Http { url: "https://mail.example.com/remind".into(), token: Some(token) };
+    let schedule_time = Some(Utc::now() + TimeDelta::days(reminder.days));
+    Task { schedule_time, ..Task::new(target).with_body(reminder.user) }
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    let emulator = Emulator::builder().every_queue_exists().start().await?;
+
+    let writer = CloudTasksSink::builder()
+        .queue(Queue::new("my-project", "europe-west1", "reminders")?)
+        .serializer(|reminder| Ok(Some(task(reminder))))
+        .failed_task_handler(async |failure| {
+            println!("set aside: {failure}");
+            Ok(())
+        })
+        .emulator_endpoint(emulator.address())
+        .build()?
+        .open()
+        .await?;
+
+    writer.submit([Reminder { user: "ann", days: 7 }, Reminder { user: "bob", days: 45 }]).await?;
+    writer.flush().await?;
+
+    for task in emulator.tasks() {
+        println!("{}", serde_json::to_string_pretty(&task)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Only a task's own fault reaches the failure policy.
+
+use std::sync::mpsc;
+
+use chrono::{TimeDelta, Utc};
+use vector_gcp_emulator::{Code, Emulator, Fault};
+use vector_gcp_pubsub::{Message, PubSubSink, Topic};
+use vector_gcp_tasks::{FailurePolicy, Headers, Task};
+
+use crate::{JOBS, assert_says, deliver, emulator, open, sink, tasks};
+
+#[tokio::test]
+async fn under_drop_a_lasting_refusal_fails_the_sink_on_its_own_budget_and_drops_nothing() {
+    let cases = [
+        (Code::FailedPrecondition, "No such queue.", 3, "not_found_recovery"),
+        (Code::NotFound, "No such queue.", 3, "not_found_recovery"),
+        (Code::Unavailable, "Down.", 8, "recovery.max_attempts"),
+        (Code::PermissionDenied, "No.", 8, "cloudtasks.tasks.create"),
+        (Code::InvalidArgument, "Location 'mars1' is not a valid location.", 1, "Check `project`"),
+    ];
+    for (code, message, attempts, remedy) in cases {
+        let emulator = emulator().await;
+        emulator.set_faults(move |_| Some(Fault::refuse(code, message)));
+        let writer = open(sink(&emulator).failure_policy(FailurePolicy::drop())).await;
+        assert_says(
+            deliver(&writer, tasks(["a"])).await.unwrap_err(),
+            &[JOBS, code.name(), remedy],
+        );
+        assert_eq!((emulator.counters().calls, writer.totals().handled), (attempts, 0));
+    }
+}
+
+#[tokio::test]
+async fn a_bad_task_fails_alone_with_its_reason() {
+    let emulator = emulator().await;
+    emulator.set_faults(|call| {
+        let refusal = Fault::refuse(Code::InvalidArgument, format!("{JOBS} refuses the task."));
+        (call.task.as_ref()?.body == "bad").then_some(refusal)
+    });
+    let builder = sink(&emulator).task_id_extractor(|task| Ok(str::from_utf8(&task.body)?.into()));
+    let writer = open(builder).await;
+    let with = |body: &str| tasks([body]).remove(0);
+    let late = Task { schedule_time: Some(Utc::now() + TimeDelta::days(31)), ..with("late") };
+    let cases = [
+        (late, "more than 30 days ahead"),
+        (with(&"x".repeat(1 << 20)), "the limit is 1048576"),
+        (with(""), "the task id is empty"),
+        (with("bad"), "refuses the task"),
+    ];
+    for (task, reason) in cases {
+        let records = vec![task, with(&(reason.to_owned() + &"x".repeat(1_048_000)))];
+        let report = deliver(&writer, records).await.unwrap();
+        assert_eq!(report.exceptions().len(), 1);
+        assert_says(report.first_failure().unwrap(), &[reason]);
+    }
+    assert_eq!((emulator.counters().tasks, emulator.counters().calls), (4, 5));
+}
+
+#[tokio::test]
+async fn one_handler_serves_both_sinks_and_never_sees_the_common_headers() {
+    let emulator = Emulator::builder().queue(JOBS).every_topic_exists().start().await.unwrap();
+    let (handle, handled) = mpsc::channel();
+    let handler =
+        move |failure| std::future::ready(handle.send(failure).map_err(|_| "closed".into()));
+
+    let secret = Headers([("X-Key".into(), "hunter2".into())].into());
+    let builder = sink(&emulator).common_headers(secret).failed_task_handler(handler.clone());
+    let bad_task = Task::http("ftp://worker.test/").with_header("A", "b");
+    let writer = open(builder).await;
+    deliver(&writer, [vec![bad_task.clone()], tasks(["skip", "good"])].concat()).await.unwrap();
+    let totals = writer.totals();
+    assert_eq!((totals.handled, totals.skipped, totals.delivered), (1, 1, 1));
+    assert_eq!(emulator.tasks()[0].header("x-key"), Some("hunter2"));
+
+    let pubsub = PubSubSink::builder()
+        .topic(Topic::new("demo", "logs").unwrap())
+        .serializer(|message: &Message| Ok(Some(message.clone())))
+        .failed_message_handler(handler)
+        .emulator_endpoint(emulator.address());
+    let (writer, bad_message) = (pubsub.build().unwrap().open().await.unwrap(), Message::default());
+    writer.submit([bad_message.clone()]).await.unwrap().await.unwrap();
+
+    let records: Vec<_> = handled.try_iter().map(|failure| failure.record().unwrap()).collect();
+    assert_eq!(records, [serde_json::json!(bad_task), serde_json::json!(bad_message)]);
+}
