@@ -2,5 +2,15 @@
 #![cfg(test)]
 
 mod cli;
+mod cloud_tasks;
+mod credentials;
+mod dead_letters;
+mod disk_buffer;
+mod file_sink;
 mod golden;
+mod mock;
+mod outages;
+mod outside;
+mod pipelines;
+mod pubsub;
 mod support;
