@@ -74,7 +74,8 @@ async fn an_event_that_never_encoded_is_kept_whole_and_goes_through_the_correcte
 #[tokio::test]
 async fn messages_of_version_1_are_replayed_and_other_lines_are_reported() {
     let (emulator, [message, event, task]) = (emulator().await, version_1());
-    let scratch = Scratch::new(&to_pubsub(TEXT_IN, &emulator, "ordering_key = '{{ %user }}'"));
+    let config = to_pubsub(TEXT_IN, &emulator, "ordering_key = '{{ %user }}-%Y'");
+    let scratch = Scratch::new(&config.replace("'text'", "'raw_message'"));
     let others = [
         task,
         "{".into(),
@@ -98,7 +99,7 @@ async fn messages_of_version_1_are_replayed_and_other_lines_are_reported() {
     assert_eq!((&stored.data[..], &*stored.ordering_key), (&b"\xff\0hi"[..], "ann"));
     assert_eq!(json!(stored.attributes), json!({ "level": "info" }));
     let stored = &emulator.messages_in(TOPIC)[0];
-    assert_eq!((&*stored.text(), &*stored.ordering_key), ("never encoded", "bob"));
+    assert_eq!((&stored.data[..], &*stored.ordering_key), (&b"\xff"[..], "bob-1999"));
 }
 
 #[tokio::test]

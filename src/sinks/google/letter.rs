@@ -8,23 +8,13 @@ use chrono::Utc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use snafu::{OptionExt, ResultExt, Snafu, ensure};
-use vector_gcp_core::{Ack, Batch, Event, EventKind, Sender};
+use vector_gcp_core::{Ack, Batch, Event, Sender};
 use vector_gcp_sink::{Destination, Failure, FailurePolicy, RecordError};
 
-use super::{Api, Content, Record, Router};
+use super::{Api, Content, Record, Router, original::Original};
 use crate::{telemetry::Meter, topology::Output};
 
 const VERSION: u64 = 1;
-
-/// The part of a dead letter that holds an event which was never encoded.
-pub(super) fn original(event: &Event) -> Value {
-    let metadata = event.metadata();
-    let mut original = json!({ "event": event.as_metric().map_or_else(|| json!(event.value()), |metric| json!(metric)) });
-    if !metadata.is_empty() {
-        original["event_metadata"] = json!(metadata);
-    }
-    original
-}
 
 /// Sends each failure to `output`, and counts it as handled once that has been settled.
 pub(super) fn policy<A: Api>(output: Output, meter: &Meter) -> FailurePolicy {
@@ -92,8 +82,8 @@ struct Written {
     destination: Option<String>,
     #[serde(alias = "task")]
     message: Option<Value>,
-    event: Option<Value>,
-    event_metadata: Option<Value>,
+    #[serde(flatten)]
+    original: Original,
 }
 
 #[derive(Debug, Snafu)]
@@ -110,21 +100,13 @@ impl Letter {
     pub fn parse(line: &[u8]) -> Result<Self, LetterError> {
         let letter: Value = serde_json::from_slice(line).context(SyntaxSnafu)?;
         ensure!(letter["version"] == VERSION, VersionSnafu { found: letter["version"].clone() });
-        let Written { component_type, destination, message, event, event_metadata } =
+        let Written { component_type, destination, message, original } =
             Written::deserialize(letter).context(SyntaxSnafu)?;
         let body = match message.zip(destination) {
             Some((record, destination)) => {
                 Body::Encoded { destination: Destination::new(destination), record }
             }
-            None => {
-                let metadata = event_metadata.unwrap_or_else(|| json!({}));
-                Body::Event(Event::tree(
-                    EventKind::Log,
-                    event.context(EmptySnafu)?.into(),
-                    metadata.into(),
-                    0,
-                ))
-            }
+            None => Body::Event(original.into_event().context(EmptySnafu)?),
         };
         Ok(Self { component_type, body })
     }

@@ -5,6 +5,7 @@ mod config;
 mod deliver;
 mod disk;
 mod letter;
+mod original;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -13,7 +14,8 @@ pub use config::{GoogleConfig, Shared};
 use deliver::Reporter;
 use futures::{FutureExt, future::BoxFuture};
 pub use letter::Letter;
-use serde_json::Value;
+use original::Original;
+use serde_json::{Value, json};
 use vector_gcp_client::{CommonOptions, OpenError};
 use vector_gcp_core::{Event, template::Template};
 use vector_gcp_sink::{Dataset, Destination, FailurePolicy, RecordError, Writer};
@@ -79,7 +81,7 @@ pub struct Invalid(pub &'static str, pub BoxError);
 
 /// An error about one option's value for `event`, which a dead letter can then hold.
 pub fn event_error(event: &Event, option: &str, error: impl std::fmt::Display) -> RecordError {
-    RecordError::new(format_args!("`{option}`: {error}")).with_original(letter::original(event))
+    RecordError::new(format_args!("`{option}`: {error}")).with_original(json!(Original::of(event)))
 }
 
 struct GoogleSink<A: Api> {
