@@ -54,7 +54,8 @@ fn lineage_names_a_fixed_topic_and_the_last_destination_given_wins() {
 async fn the_health_check_needs_only_the_right_to_publish_and_changes_nothing() {
     let missing: fn(&Emulator) = |emulator| emulator.delete_topic(LOGS);
     let refusing = |code: Code| move |_: &_| Some(Fault::from(code));
-    let cases: [(&dyn Fn(&Emulator), _, _, _); 7] = [
+    type Prepare<'a> = &'a dyn Fn(&Emulator);
+    let cases: [(Prepare<'_>, _, _, _); 7] = [
         (&|it| it.grant_only(PUBLISHER), CreateNever, true, "may be published to"),
         (&missing, CreateIfNeeded, true, "will be created"),
         (&missing, CreateNever, false, "gcloud pubsub topics create logs --project=demo"),

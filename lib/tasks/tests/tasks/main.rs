@@ -4,6 +4,7 @@
 mod delivery;
 mod description;
 mod failures;
+mod metrics;
 
 use std::{fmt::Display, time::Duration};
 
