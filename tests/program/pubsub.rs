@@ -61,11 +61,16 @@ async fn events_choose_their_topic_key_and_attributes() {
 #[tokio::test]
 async fn tuning_options_shape_the_requests() {
     type Check = fn(&Emulator) -> bool;
-    let cases: [(&str, Check); 9] = [
+    let cases: [(&str, Check); 10] = [
         ("", |it| it.calls().len() == 1 && it.calls()[0].protocol == Protocol::Grpc),
         ("protocol = 'http'", |it| it.calls()[0].protocol == Protocol::Rest),
         ("compression = 'gzip'", |it| it.calls()[0].header("grpc-encoding") == Some("gzip")),
         ("request.timeout_secs = 7", |it| it.calls()[0].header("grpc-timeout") == Some("7000m")),
+        (
+            "acknowledgements = false\nrequest = { rate_limit_num = 9, rate_limit_duration_secs = 2, \
+             retry_jitter_mode = 'None', adaptive_concurrency.initial_concurrency = 1 }",
+            |it| it.calls().len() == 1,
+        ),
         ("batch.max_bytes = 100", |it| it.calls().iter().all(|call| call.size <= 100)),
         ("max_in_flight_messages = 5", |it| it.calls().len() >= 20),
         ("max_in_flight_bytes = 1", |it| it.calls().len() == 100),
