@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, ops::Range};
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use memchr::memmem::Finder;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -106,7 +106,7 @@ pub struct WideTextError;
 /// Frames that share one buffer.
 #[derive(Clone, Debug, Default)]
 pub struct Frames {
-    /// The input that the frames were cut from, delimiters included.
+    /// The input that the frames were cut from, delimiters and oversized frames included.
     pub bytes: Bytes,
     /// The frames that are neither empty nor too long.
     pub frames: Vec<Frame>,
@@ -151,6 +151,8 @@ impl FromIterator<String> for Frames {
 pub struct Framer {
     /// Empty if only the end of input ends a frame.
     delimiter: Finder<'static>,
+    /// A delimiter counts only at a multiple of this many bytes.
+    unit: usize,
     limit: FrameLimit,
     /// How many frames have ended.
     ended: u64,
@@ -164,7 +166,22 @@ impl Framer {
     /// A framer at the start of a stream.
     pub fn new(delimiter: &[u8], limit: FrameLimit) -> Self {
         let delimiter = Finder::new(delimiter).into_owned();
-        Self { delimiter, limit, ended: 0, searched: 0, discarding: false }
+        Self { delimiter, unit: 1, limit, ended: 0, searched: 0, discarding: false }
+    }
+
+    /// A framer for UTF-16, whose frames keep their byte order mark and CR.
+    pub fn wide(delimiter: &[u8], limit: FrameLimit) -> Self {
+        Self { unit: 2, ..Self::new(delimiter, limit) }
+    }
+
+    /// The same framer for a stream that is taken up after so many frames.
+    pub fn after(self, ended: u64) -> Self {
+        Self { ended, ..self }
+    }
+
+    /// How many frames have been taken, unless a part of an oversized one has been taken too.
+    pub fn ended(&self) -> Option<u64> {
+        (!self.discarding).then_some(self.ended)
     }
 
     /// Goes on with the stream that `earlier` was cutting, perhaps by other rules.
@@ -185,7 +202,7 @@ impl Framer {
         at_end: bool,
     ) -> Result<Option<Frames>, WideTextError> {
         let width = self.delimiter.needle().len();
-        let is_text = self.delimiter.needle().ends_with(b"\n");
+        let is_text = self.unit == 1 && self.delimiter.needle().ends_with(b"\n");
         if is_text && self.ended == 0 && !self.discarding {
             let wide =
                 matches!(**buffer, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, 0, 0xfe, 0xff, ..]);
@@ -196,7 +213,7 @@ impl Framer {
         let mut start = 0;
         while found.frames.len() + found.oversized.len() < MAX_FRAMES_PER_SPLIT {
             let from = start + self.searched;
-            let delimiter = if width == 0 { None } else { self.delimiter.find(&buffer[from..]) };
+            let delimiter = if width == 0 { None } else { self.find(&buffer[from..]) };
             let (mut range, next) = match delimiter {
                 Some(at) => (start..from + at, from + at + width),
                 None if at_end && (start < buffer.len() || self.discarding) => {
@@ -205,6 +222,7 @@ impl Framer {
                 None => {
                     // The last bytes may be the beginning of a delimiter.
                     self.searched = (buffer.len() - start).saturating_sub(width.saturating_sub(1));
+                    self.searched -= self.searched % self.unit;
                     break;
                 }
             };
@@ -223,12 +241,21 @@ impl Framer {
             (start, self.searched) = (next, 0);
         }
 
-        found.bytes = buffer.split_to(start).freeze();
-        if self.searched > self.limit.bytes().saturating_add(BYTE_ORDER_MARK.len() + 1) {
-            buffer.advance(std::mem::take(&mut self.searched));
+        let longest = self.limit.bytes().saturating_add(BYTE_ORDER_MARK.len() + 1);
+        if start == 0 && self.searched > longest {
+            start = std::mem::take(&mut self.searched);
             self.discarding = true;
         }
+        found.bytes = buffer.split_to(start).freeze();
         Ok((start > 0 || !found.oversized.is_empty()).then_some(found))
+    }
+
+    fn find(&self, bytes: &[u8]) -> Option<usize> {
+        let mut at = self.delimiter.find(bytes)?;
+        while self.unit > 1 && at % self.unit != 0 {
+            at += 1 + self.delimiter.find(&bytes[at + 1..])?;
+        }
+        Some(at)
     }
 }
 
@@ -265,6 +292,12 @@ mod tests {
     fn utf_16_is_refused() {
         let mut buffer = BytesMut::from(&b"\xff\xfea\0\n\0"[..]);
         assert!(Framer::new(b"\n", FrameLimit::Default).split(&mut buffer, true).is_err());
+    }
+
+    #[test]
+    fn a_wide_delimiter_does_not_match_across_two_characters() {
+        let found = frames(Framer::wide(b"\n\0", FrameLimit::Default), b"A\n\0N\n\0b\0", 1);
+        assert_eq!(found, [(1, Some(b"A\n\0N".to_vec())), (2, Some(b"b\0".to_vec()))]);
     }
 
     proptest! {
