@@ -1,8 +1,10 @@
 //! Where events come from.
 
+mod bad_lines;
 mod demo_logs;
+mod file;
 mod stdin;
 
 use crate::component::ComponentType;
 
-pub const TYPES: &[ComponentType] = &[stdin::TYPE, demo_logs::TYPE];
+pub const TYPES: &[ComponentType] = &[stdin::TYPE, file::TYPE, demo_logs::TYPE];

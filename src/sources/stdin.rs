@@ -7,19 +7,20 @@ use futures::FutureExt;
 use metrics::Counter;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use snafu::Snafu;
+
 use tokio::{sync::Mutex, task::JoinHandle};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_core::{
     OptionalPath, SourceFields,
-    decode::{Decoded, Decoder, DecodingConfig, FrameLimit, Framer, Frames, FramingConfig},
+    decode::{Decoded, Decoder, DecodingConfig, Framer, Frames, FramingConfig},
 };
 
+use super::bad_lines::BadLines;
 use crate::{
     component::{BoxError, Claim, ComponentType, Role, Source, SourceContext, Task},
     config::{Globals, Options, SourceOptions},
     telemetry::Meter,
-    topology::{Parcel, Shutdown, relay},
+    topology::{Line, Parcel, Shutdown, relay},
 };
 
 pub const TYPE: ComponentType = ComponentType {
@@ -62,16 +63,7 @@ struct Unread {
     reading: Option<JoinHandle<io::Result<(BytesMut, bool)>>>,
     /// The last pipeline's, which knows the line number.
     framer: Option<Framer>,
-    bad_lines: Option<BadLinesError>,
-}
-
-#[derive(Debug, Snafu)]
-#[snafu(display(
-    "{count} of the input's lines could not be read, the first being line {first}; the others were delivered"
-))]
-struct BadLinesError {
-    count: u64,
-    first: u64,
+    bad_lines: BadLines,
 }
 
 fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
@@ -116,8 +108,7 @@ impl Source for Stdin {
             });
             relay(parcels, output, &shutdown).await?;
             reader.unread.framer = Some(reader.source.framer);
-            let bad_lines = reader.unread.bad_lines.take_if(|_| !shutdown.is_reload());
-            bad_lines.map_or(Ok(()), |error| Err(error.into()))
+            if shutdown.is_reload() { Ok(()) } else { reader.unread.bad_lines.finish() }
         }
         .boxed())
     }
@@ -171,28 +162,12 @@ impl Reader<'_> {
         fields.add(host_key, globals.invocation.hostname.as_str());
         let Decoded { events, lines, errors } = decoder.decode(frames, &fields);
 
-        let limit = framer.limit();
-        for &line in &frames.oversized {
-            if let FrameLimit::Chosen(bytes) = limit {
-                tracing::warn!(
-                    "skipped line {line}, which is longer than the `max_length` of {bytes} bytes"
-                );
-                self.meter.discard(1, true);
-            } else {
-                self.report(
-                    line,
-                    &format_args!("longer than the limit of {} bytes", limit.bytes()),
-                );
-            }
+        let (bad_lines, meter) = (&mut self.unread.bad_lines, &self.meter);
+        bad_lines.oversized(&frames.oversized, None, framer.limit(), "max_length", meter);
+        for (number, error) in errors {
+            bad_lines.report(&Line { number, file: None }, &error, meter);
         }
-        errors.iter().for_each(|(line, error)| self.report(*line, error));
-        Parcel { events, lines }
-    }
-
-    fn report(&mut self, line: u64, problem: &dyn std::fmt::Display) {
-        tracing::error!("line {line} is {problem}");
-        self.meter.error("processing", "parser_failed");
-        self.unread.bad_lines.get_or_insert(BadLinesError { count: 0, first: line }).count += 1;
+        Parcel { events, lines, origin: None }
     }
 }
 

@@ -15,7 +15,7 @@ pub use channel::Input;
 use futures::FutureExt;
 pub use health::HealthCheck;
 pub use output::Output;
-pub use relay::{Parcel, relay};
+pub use relay::{Line, Origin, Parcel, relay};
 pub use running::Running;
 pub use shutdown::Shutdown;
 use snafu::{ResultExt, Snafu};

@@ -1,19 +1,49 @@
 //! Sends events whose origin cannot be told of a failure, and so stops at the first one.
 
-use std::pin::pin;
+use std::{fmt, path::Path, pin::pin, sync::Arc};
 
-use futures::{FutureExt, Stream, StreamExt, future::join, stream::FuturesUnordered};
+use futures::{
+    FutureExt, Stream, StreamExt,
+    future::{Fuse, FusedFuture, join},
+    stream::FuturesUnordered,
+};
 use snafu::Snafu;
-use vector_gcp_core::{Ack, Batch, Event, Sender};
+use vector_gcp_core::{Ack, Batch, Event, Sender, Verdict};
 
 use super::{Input, Output, Shutdown, channel};
 use crate::component::{BoxError, Task};
 
 /// Events, and how to name one of them.
+#[derive(Default)]
 pub struct Parcel {
     pub events: Vec<Event>,
     /// The line number of the event at each position; empty if they come from no lines.
     pub lines: Vec<u64>,
+    pub origin: Option<Box<dyn Origin>>,
+}
+
+/// The part of a file that a parcel was read from.
+pub trait Origin: Send {
+    fn path(&self) -> &Path;
+
+    /// Every event is settled.
+    fn delivered(&self);
+
+    /// The events before the one at `position`, which begins on `line`, are settled.
+    fn failed(&self, position: usize, line: u64);
+}
+
+/// A line as messages name it.
+pub struct Line<'a> {
+    pub number: u64,
+    pub file: Option<&'a Path>,
+}
+
+impl fmt::Display for Line<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}", self.number)?;
+        self.file.map_or(Ok(()), |file| write!(f, " of {}", file.display()))
+    }
 }
 
 #[derive(Debug, Snafu)]
@@ -32,7 +62,9 @@ pub async fn relay(
     shutdown: &Shutdown,
 ) -> Result<(), BoxError> {
     let mut parcels = pin!(parcels);
-    let mut output = Some(output);
+    let mut output = Some(Arc::new(output));
+    // Apart from the loop, so that verdicts are heard while a sink is full.
+    let mut sending = pin!(Fuse::terminated());
     let mut verdicts = FuturesUnordered::new();
     let mut sent = 0;
     // Ranked by whether they are a mere consequence, then by their place in the stream.
@@ -40,13 +72,15 @@ pub async fn relay(
     loop {
         tokio::select! {
             biased;
-            Some((verdict, before, lines)) = verdicts.next() => errors.extend(explain(verdict, before, lines)),
-            parcel = parcels.next(), if output.is_some() => match (parcel, &output) {
-                (Some(Ok(Parcel { events, lines })), Some(output)) => {
+            Some((verdict, before, parcel)) = verdicts.next() => errors.extend(conclude(verdict, before, parcel)),
+            () = &mut sending, if !sending.is_terminated() => {}
+            parcel = parcels.next(), if output.is_some() && sending.is_terminated() => match (parcel, output.clone()) {
+                (Some(Ok(mut parcel)), Some(output)) => {
+                    let events = std::mem::take(&mut parcel.events);
                     let ((ack, verdict), before) = (Ack::new(Sender::Stops), sent);
                     sent += events.len() as u64;
-                    verdicts.push(verdict.map(move |verdict| (verdict, before, lines)));
-                    output.send(Batch { events, ack }).await;
+                    verdicts.push(verdict.map(move |verdict| (verdict, before, parcel)));
+                    sending.set(async move { output.send(Batch { events, ack }).await }.fuse());
                 }
                 (Some(Err(error)), _) => errors.push(((false, sent), error)),
                 _ => output = None,
@@ -61,13 +95,20 @@ pub async fn relay(
     errors.into_iter().min_by_key(|(rank, _)| *rank).map_or(Ok(()), |(_, error)| Err(error))
 }
 
-fn explain(
-    verdict: vector_gcp_core::Verdict,
+/// Tells the parcel's origin how far it got, and words what went wrong.
+fn conclude(
+    verdict: Verdict,
     before: u64,
-    lines: Vec<u64>,
+    Parcel { lines, origin, .. }: Parcel,
 ) -> Option<((bool, u64), BoxError)> {
+    if let Some(origin) = origin.as_ref().filter(|_| !verdict.interrupted) {
+        match verdict.failures.first().map(|failure| failure.position as usize) {
+            None => origin.delivered(),
+            Some(at) => lines.get(at).into_iter().for_each(|line| origin.failed(at, *line)),
+        }
+    }
     let place = |position: u32| match lines.get(position as usize) {
-        Some(line) => format!("line {line}"),
+        Some(&number) => Line { number, file: origin.as_deref().map(Origin::path) }.to_string(),
         None => format!("event {}", before + u64::from(position) + 1),
     };
     match verdict.failures.into_iter().min_by_key(|failure| failure.retryable) {
@@ -94,7 +135,7 @@ pub(super) fn unacknowledged(
     let parcels = futures::stream::unfold(input, async |mut input| {
         let Batch { events, ack } = input.recv().await?;
         ack.settle();
-        Some((Ok(Parcel { events, lines: Vec::new() }), input))
+        Some((Ok(Parcel { events, ..Parcel::default() }), input))
     });
     let sink = start(inner)?;
     Ok(async move {

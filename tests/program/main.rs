@@ -7,6 +7,7 @@ mod credentials;
 mod dead_letters;
 mod disk_buffer;
 mod file_sink;
+mod file_source;
 mod golden;
 mod mock;
 mod outages;

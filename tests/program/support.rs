@@ -77,6 +77,11 @@ impl Scratch {
         std::fs::write(self.path(name), content).unwrap();
     }
 
+    pub fn append(&self, name: &str, content: impl AsRef<[u8]>) {
+        let file = std::fs::File::options().create(true).append(true).open(self.path(name));
+        std::io::Write::write_all(&mut file.unwrap(), content.as_ref()).unwrap();
+    }
+
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
     }

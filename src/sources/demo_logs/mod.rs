@@ -102,7 +102,7 @@ impl Source for DemoLogs {
                     tracing::error!("a line is {error}");
                     meter.error("processing", "parser_failed");
                 }
-                Ok(Parcel { events: decoded.events, lines: Vec::new() })
+                Ok(Parcel { events: decoded.events, ..Parcel::default() })
             };
             let parcels = futures::stream::iter((0..count).step_by(step as usize)).then(&make);
             relay(parcels.take_until(shutdown.begun()), output, &shutdown).await
