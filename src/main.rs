@@ -8,6 +8,7 @@ mod cli;
 mod component;
 mod config;
 mod data_dir;
+mod server;
 mod sinks;
 mod sources;
 mod telemetry;

@@ -58,8 +58,12 @@ pub struct SourceOptions {
 }
 
 impl SourceOptions {
-    pub fn check(options: &mut Options<'_>) -> Result<(), Diagnostic> {
+    pub fn ignore_acknowledgements(options: &mut Options<'_>) {
         options.ignore("acknowledgements", "set it on the sinks, where it is on by default");
+    }
+
+    pub fn check(options: &mut Options<'_>) -> Result<(), Diagnostic> {
+        Self::ignore_acknowledgements(options);
         match options.extract::<Self>()?.log_namespace {
             Some(true) => Err(options
                 .error("log_namespace", "`log_namespace` is not supported")

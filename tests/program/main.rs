@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod cli;
+mod client;
 mod cloud_tasks;
 mod credentials;
 mod dead_letters;
@@ -9,9 +10,11 @@ mod disk_buffer;
 mod file_sink;
 mod file_source;
 mod golden;
+mod http_server;
 mod mock;
 mod outages;
 mod outside;
 mod pipelines;
 mod pubsub;
 mod support;
+mod vector_source;

@@ -101,6 +101,11 @@ impl Decoder {
         Self { config: config.clone(), message_key: schema.message_key.clone() }
     }
 
+    /// The format that it reads.
+    pub fn codec(&self) -> DecodingCodec {
+        self.config.codec
+    }
+
     /// Decodes every frame and adds `fields` to its events.
     pub fn decode(&self, frames: &Frames, fields: &SourceFields) -> Decoded {
         match self.config.codec {

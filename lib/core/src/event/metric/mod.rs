@@ -1,13 +1,16 @@
 //! Metrics, with their fields in the order of Vector's JSON.
 
+mod sketch;
+mod text;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt,
     num::NonZeroU32,
 };
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+pub use sketch::Sketch;
 use vrl::value::{ObjectMap, Value};
 
 /// One point of a series.
@@ -53,12 +56,34 @@ pub enum MetricKind {
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the variants and fields are the metric model's own terms")]
 pub enum MetricValue {
-    Counter { value: f64 },
-    Gauge { value: f64 },
-    Set { values: BTreeSet<String> },
-    Distribution { samples: Vec<Sample>, statistic: Statistic },
-    AggregatedHistogram { buckets: Vec<Bucket>, count: u64, sum: f64 },
-    AggregatedSummary { quantiles: Vec<Quantile>, count: u64, sum: f64 },
+    Counter {
+        value: f64,
+    },
+    Gauge {
+        value: f64,
+    },
+    Set {
+        values: BTreeSet<String>,
+    },
+    Distribution {
+        samples: Vec<Sample>,
+        statistic: Statistic,
+    },
+    AggregatedHistogram {
+        buckets: Vec<Bucket>,
+        count: u64,
+        sum: f64,
+    },
+    AggregatedSummary {
+        quantiles: Vec<Quantile>,
+        count: u64,
+        sum: f64,
+    },
+    #[serde(skip_deserializing)]
+    Sketch {
+        #[serde(serialize_with = "sketch::tagged")]
+        sketch: Sketch,
+    },
 }
 
 /// An observation in a distribution.
@@ -84,6 +109,7 @@ pub enum Statistic {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bucket {
     /// The largest value counted.
+    #[serde(serialize_with = "write_limit", deserialize_with = "read_limit")]
     pub upper_limit: f64,
     /// How many there were.
     pub count: u64,
@@ -96,6 +122,17 @@ pub struct Quantile {
     pub quantile: f64,
     /// The value at that quantile.
     pub value: f64,
+}
+
+/// JSON has no number for the last bucket's limit.
+fn write_limit<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    if value.is_finite() { value.serialize(serializer) } else { serializer.collect_str(value) }
+}
+
+fn read_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let written = serde_json::Value::deserialize(deserializer)?;
+    let limit = written.as_f64().or_else(|| written.as_str()?.parse().ok());
+    limit.ok_or_else(|| serde::de::Error::custom("expected a number or \"inf\""))
 }
 
 impl TagValues {
@@ -144,6 +181,7 @@ impl MetricValue {
             Self::Distribution { .. } => "distribution",
             Self::AggregatedHistogram { .. } => "aggregated histogram",
             Self::AggregatedSummary { .. } => "aggregated summary",
+            Self::Sketch { .. } => "agent dd sketch",
         }
     }
 }
@@ -206,50 +244,6 @@ impl Metric {
             let untouched =
                 before.remove(name.as_str()).filter(|all| all.single() == value.as_deref());
             self.tags.insert(name.to_string(), untouched.unwrap_or(TagValues(vec![value])));
-        }
-    }
-}
-
-/// The form that the `text` codec writes.
-impl fmt::Display for Metric {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fn words(items: impl Iterator<Item = String>) -> String {
-            items.collect::<Vec<_>>().join(" ")
-        }
-
-        if let Some(timestamp) = self.timestamp {
-            write!(f, "{timestamp:?} ")?;
-        }
-        if let Some(namespace) = &self.namespace {
-            write!(f, "{namespace}_")?;
-        }
-        let tags = self.tags.iter().flat_map(|(name, values)| {
-            values.0.iter().map(move |value| {
-                value.as_ref().map_or(name.clone(), |value| format!("{name}={value:?}"))
-            })
-        });
-        let sign = if self.kind == MetricKind::Absolute { '=' } else { '+' };
-        write!(f, "{}{{{}}} {sign} ", self.name, tags.collect::<Vec<_>>().join(","))?;
-        match &self.value {
-            MetricValue::Counter { value } | MetricValue::Gauge { value } => write!(f, "{value}"),
-            MetricValue::Set { values } => f.write_str(&words(values.iter().cloned())),
-            MetricValue::Distribution { samples, statistic } => {
-                let statistic =
-                    if *statistic == Statistic::Summary { "summary" } else { "histogram" };
-                let samples =
-                    samples.iter().map(|sample| format!("{}@{}", sample.rate, sample.value));
-                write!(f, "{statistic}: {}", words(samples))
-            }
-            MetricValue::AggregatedHistogram { buckets, count, sum } => {
-                let buckets =
-                    buckets.iter().map(|bucket| format!("{}@{}", bucket.count, bucket.upper_limit));
-                write!(f, "count={count} sum={sum} {}", words(buckets))
-            }
-            MetricValue::AggregatedSummary { quantiles, count, sum } => {
-                let quantiles =
-                    quantiles.iter().map(|point| format!("{}@{}", point.quantile, point.value));
-                write!(f, "count={count} sum={sum} {}", words(quantiles))
-            }
         }
     }
 }
