@@ -1,6 +1,6 @@
 //! Reads a request's body, if it is small enough and comes fast enough.
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use http::header::EXPECT;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
@@ -8,8 +8,10 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Refusal, Request, intake::Admitted, limits};
 
-/// A declared length is trusted, for allocating, up to this many times what has arrived.
-const TRUST: usize = 8;
+/// A body's buffer is at most this many times what has arrived, whatever length was declared.
+const GROWTH: usize = 4;
+
+const TOO_LARGE: Refusal = Refusal::TooLarge { limit: limits::REQUEST_BYTES, unit: "bytes" };
 
 /// Judges a sender's progress, period by period.
 #[derive(Default)]
@@ -26,12 +28,12 @@ impl Admitted<'_> {
         body: &mut Incoming,
         declared: impl Fn(&[u8]) -> Option<usize>,
     ) -> Result<BytesMut, Refusal> {
-        let (mut bytes, mut pace) = (BytesMut::new(), Pace::default());
+        let (mut bytes, mut pace) = (Vec::new(), Pace::default());
         let mut deadline = Instant::now() + limits::PACE_PERIOD;
         loop {
-            let length = declared(&bytes).unwrap_or(0);
-            if length.max(bytes.len()) > limits::REQUEST_BYTES {
-                return Err(Refusal::TooLarge { limit: limits::REQUEST_BYTES, unit: "bytes" });
+            let length = declared(&bytes);
+            if length.is_some_and(|length| length > limits::REQUEST_BYTES) {
+                return Err(TOO_LARGE);
             }
             let frame = match timeout_at(deadline, body.frame()).await {
                 Ok(Some(frame)) => frame.map_err(|source| Refusal::Incomplete { source })?,
@@ -45,18 +47,25 @@ impl Admitted<'_> {
             };
             let Ok(chunk) = frame.into_data() else { continue };
 
-            // The time spent waiting for memory is not the sender's.
-            let began = Instant::now();
-            self.share.grow(chunk.len()).await?;
-            deadline += began.elapsed();
             let needed = bytes.len() + chunk.len();
             if needed > bytes.capacity() {
-                bytes.reserve(length.clamp(needed, needed * TRUST) - bytes.len());
+                let (capacity, began) = (capacity_for(needed, length)?, Instant::now());
+                self.share.grow(capacity - bytes.capacity()).await?;
+                // The time spent waiting for memory is not the sender's.
+                deadline += began.elapsed();
+                bytes.reserve_exact(capacity - bytes.len());
             }
             bytes.extend_from_slice(&chunk);
         }
-        Ok(bytes)
+        Ok(Bytes::from(bytes).into())
     }
+}
+
+/// The next size of a buffer that grows in steps to end at the declared length, or at the limit.
+fn capacity_for(needed: usize, declared: Option<usize>) -> Result<usize, Refusal> {
+    let last = declared.filter(|length| *length >= needed).unwrap_or(limits::REQUEST_BYTES);
+    let steps = std::iter::successors(Some(last), |size| Some(size / GROWTH));
+    steps.take_while(|size| *size >= needed).last().ok_or(TOO_LARGE)
 }
 
 impl Pace {

@@ -1,6 +1,6 @@
 //! Bounds the bytes that a listener holds between the network and the pipeline.
 //!
-//! Bytes are charged as they arrive, so declaring a large body reserves nothing. A request draws
+//! A buffer is charged as it grows, so declaring a large body reserves nothing. A request draws
 //! on one pool while it is small and on another after that, so large ones cannot crowd out small
 //! ones. Half-read bodies could still fill a pool and wait for each other for ever, so one request
 //! at a time leaves the pools and runs to its end on the overdraft.

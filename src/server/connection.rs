@@ -98,7 +98,7 @@ fn protocols() -> Builder<TokioExecutor> {
         .http2()
         .max_header_list_size(limits::HEAD_BYTES as u32)
         .max_concurrent_streams(limits::STREAMS)
-        .max_frame_size(limits::STREAM_WINDOW)
+        .max_frame_size(limits::HEAD_BYTES as u32)
         .initial_stream_window_size(limits::STREAM_WINDOW)
         .initial_connection_window_size(2 * limits::STREAM_WINDOW * limits::STREAMS);
     builder

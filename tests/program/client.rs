@@ -31,10 +31,7 @@ pub fn vector_source(more: &str) -> String {
 
 /// A client of the component `id`, once it listens.
 pub async fn client_of(process: &mut Process, id: &str) -> Client {
-    let marker = format!("{id}}}: listening on ");
-    let log = process.logs(&marker).await;
-    let address = log.rsplit(&marker).next().unwrap().lines().next().unwrap();
-    Client { address: address.parse().unwrap(), is_http2: false, tls: None }
+    Client::from_log(process, &format!("id={id}}}")).await
 }
 
 pub fn gzip(plain: &[u8]) -> Vec<u8> {
@@ -67,6 +64,14 @@ pub struct Answer {
 }
 
 impl Client {
+    /// A client of the address that is logged after `speaker`.
+    pub async fn from_log(process: &mut Process, speaker: &str) -> Self {
+        let marker = format!("{speaker}: listening on ");
+        let log = process.logs(&marker).await;
+        let address = log.rsplit(&marker).next().unwrap().lines().next().unwrap();
+        Self { address: address.parse().unwrap(), is_http2: false, tls: None }
+    }
+
     pub fn http2(&self) -> Self {
         Self { is_http2: true, ..self.clone() }
     }

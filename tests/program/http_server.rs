@@ -7,7 +7,8 @@ use vector_gcp_emulator::{Code, Emulator, Fault, faults};
 
 use crate::{
     client::{Client, certificate, client_of, gzip, http_source},
-    support::{Process, Scratch, TOPIC, published, pubsub_sink},
+    pipelines::emulator,
+    support::{Process, Scratch, published, pubsub_sink},
 };
 
 const TEXT: &str = "encoding.codec = 'text'";
@@ -20,7 +21,7 @@ struct Pipeline {
 
 impl Pipeline {
     async fn new(source: &str, sink: &str) -> Self {
-        let emulator = Emulator::builder().topic(TOPIC).start().await.unwrap();
+        let emulator = emulator().await;
         let scratch = Scratch::new(&(http_source(source) + &pubsub_sink(&emulator, "in", sink)));
         Self { emulator, scratch }
     }

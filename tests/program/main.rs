@@ -11,6 +11,7 @@ mod file_sink;
 mod file_source;
 mod golden;
 mod http_server;
+mod limits;
 mod mock;
 mod outages;
 mod outside;

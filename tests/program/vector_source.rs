@@ -8,6 +8,7 @@ use vector_gcp_emulator::{Emulator, faults};
 
 use crate::{
     client::{certificate, client_of, gzip, vector_source},
+    pipelines::emulator,
     support::{Process, Scratch, TOPIC, published, pubsub_sink, repository, within_patience},
 };
 
@@ -43,7 +44,7 @@ async fn every_recorded_request_matches() {
         assert_eq!(printed(&format!("{name}.pb"), &source, sink).await, expected, "{file}");
         compared += 1;
     }
-    assert!(compared >= 6);
+    assert!(compared >= 9);
 }
 
 #[tokio::test]
@@ -59,7 +60,7 @@ async fn a_root_that_is_no_object_becomes_the_message() {
 
 #[tokio::test]
 async fn metadata_arrives_over_tls_in_every_compression_and_both_health_checks_pass() {
-    let emulator = Emulator::builder().topic(TOPIC).start().await.unwrap();
+    let emulator = emulator().await;
     let source = vector_source("tls = { enabled = true, crt_file = 'server.pem' }");
     let sink = "encoding.codec = 'json'\nordering_key = '{{ %routing.key }}'";
     let scratch = Scratch::new(&(source + &pubsub_sink(&emulator, "in", sink)));
@@ -87,7 +88,7 @@ async fn metadata_arrives_over_tls_in_every_compression_and_both_health_checks_p
 
 #[tokio::test]
 async fn a_retry_of_a_failed_request_does_not_publish_its_neighbours_again() {
-    let emulator = Emulator::builder().topic(TOPIC).start().await.unwrap();
+    let emulator = emulator().await;
     let sink = pubsub_sink(&emulator, "in", "encoding.codec = 'text'");
     let scratch = Scratch::new(&(vector_source("") + &sink));
     let mut process = scratch.start();
