@@ -123,6 +123,13 @@ impl Globals {
     }
 }
 
+impl Api {
+    /// Where it is served, if it is.
+    pub fn address(&self) -> Option<SocketAddr> {
+        self.enabled.then_some(self.address)
+    }
+}
+
 impl Default for Globals {
     fn default() -> Self {
         Self {

@@ -60,7 +60,7 @@ pub(super) fn connect(
     let (mut components, patterns): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
     let ports = ports(&components);
     for (at, patterns) in patterns.iter().enumerate() {
-        diagnostics.check(check_unique(&components[at], &components[..at]));
+        diagnostics.check(check_unique(&components[at], &components[..at], globals));
         if !matches!(components[at].role, Role::Source(_)) {
             let inputs =
                 resolve(at, patterns, &components, &ports, globals.wildcard_matching, scope);
@@ -103,15 +103,27 @@ pub(super) fn no_such_output(written: &Node, name: &str, ports: &[Port]) -> Diag
     written.error(format!("`{name}` matches no output")).with_help(help)
 }
 
-fn check_unique(component: &Component, earlier: &[Component]) -> Result<(), Diagnostic> {
-    let clashes = |other: &&Component| match (component.claim(), other.claim()) {
+fn clash(a: Option<Claim>, b: Option<Claim>) -> bool {
+    match (a, b) {
         (Some(Claim::Listener(a)), Some(Claim::Listener(b))) => {
             a.port() != 0
                 && a.port() == b.port()
                 && (a.ip() == b.ip() || a.ip().is_unspecified() || b.ip().is_unspecified())
         }
         (a, b) => a.is_some() && a == b,
-    };
+    }
+}
+
+fn check_unique(
+    component: &Component,
+    earlier: &[Component],
+    globals: &Globals,
+) -> Result<(), Diagnostic> {
+    if clash(component.claim(), globals.api.address().map(Claim::Listener)) {
+        let message = format!("`{}` and `api` cannot both listen on the same port", component.id);
+        return Err(component.node.at("address").error(message));
+    }
+    let clashes = |other: &&Component| clash(component.claim(), other.claim());
     let conflict = |other: &Component, message: String| {
         Err(component.node.error(message).with_related(&other.node, "the other one"))
     };

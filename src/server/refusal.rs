@@ -6,7 +6,7 @@ use http::{HeaderValue, Method, StatusCode, header};
 use serde_json::json;
 use snafu::Snafu;
 
-use super::{Reply, delivery::Failures, limits, reply};
+use super::{Reply, Request, delivery::Failures, limits, reply};
 
 #[derive(Debug, Snafu)]
 pub enum Refusal {
@@ -42,6 +42,15 @@ impl Refusal {
     pub const TOO_MANY_EVENTS: Self = Self::TooLarge { limit: limits::EVENTS, unit: "events" };
     pub const TOO_MANY_VALUES: Self =
         Self::TooLarge { limit: limits::VALUES, unit: "values in one event" };
+
+    /// For a listener that serves one page.
+    pub fn unless_get(request: &Request, path: &str) -> Result<(), Self> {
+        match *request.method() {
+            _ if request.uri().path() != path => Err(Self::NotFound),
+            Method::GET | Method::HEAD => Ok(()),
+            _ => Err(Self::WrongMethod { allowed: Method::GET }),
+        }
+    }
 
     pub fn status(&self) -> StatusCode {
         match self {

@@ -4,6 +4,7 @@ mod cloud_tasks;
 mod console;
 mod file;
 mod google;
+mod prometheus_exporter;
 mod pubsub;
 mod stream;
 
@@ -11,4 +12,5 @@ pub use google::Letter;
 
 use crate::component::ComponentType;
 
-pub const TYPES: &[ComponentType] = &[pubsub::TYPE, cloud_tasks::TYPE, console::TYPE, file::TYPE];
+pub const TYPES: &[ComponentType] =
+    &[pubsub::TYPE, cloud_tasks::TYPE, console::TYPE, file::TYPE, prometheus_exporter::TYPE];

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use metrics::{Counter, Gauge, Label, gauge};
+use metrics::{Counter, Gauge, Histogram, Label, gauge, histogram};
 use vector_gcp_core::Event;
 use vector_gcp_sink::Telemetry;
 
@@ -27,6 +27,7 @@ pub struct Meter {
 pub struct Flow {
     events: Counter,
     bytes: Counter,
+    batch_sizes: Option<Histogram>,
 }
 
 impl Meter {
@@ -60,11 +61,23 @@ impl Meter {
         bytes: &'static str,
         more: &[(&'static str, &str)],
     ) -> Flow {
-        Flow { events: self.counter(events, more), bytes: self.counter(bytes, more) }
+        Flow {
+            events: self.counter(events, more),
+            bytes: self.counter(bytes, more),
+            batch_sizes: None,
+        }
     }
 
     pub fn received(&self) -> Flow {
-        self.flow("component_received_events_total", "component_received_event_bytes_total", &[])
+        let flow = self.flow(
+            "component_received_events_total",
+            "component_received_event_bytes_total",
+            &[],
+        );
+        Flow {
+            batch_sizes: Some(histogram!("component_received_events_count", self.labels())),
+            ..flow
+        }
     }
 
     pub fn sent(&self, more: &[(&'static str, &str)]) -> Flow {
@@ -102,5 +115,6 @@ impl Flow {
     pub fn add(&self, events: usize, bytes: usize) {
         self.events.increment(events as u64);
         self.bytes.increment(bytes as u64);
+        self.batch_sizes.iter().for_each(|sizes| sizes.record(events as f64));
     }
 }

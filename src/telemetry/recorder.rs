@@ -13,24 +13,14 @@ use metrics::{
 };
 use vector_gcp_core::metric::{Bucket, Metric, MetricKind, MetricValue};
 
-/// The upper limits of every histogram's buckets, in seconds.
-const LIMITS: [f64; 15] = [
-    0.001,
-    0.0025,
-    0.005,
-    0.01,
-    0.025,
-    0.05,
-    0.1,
-    0.25,
-    0.5,
-    1.0,
-    2.5,
-    5.0,
-    10.0,
-    30.0,
-    f64::INFINITY,
-];
+/// The upper limits of a histogram's buckets, less the last one, which has none.
+type Limits = [f64; BUCKETS - 1];
+
+const BUCKETS: usize = 15;
+const SECONDS: Limits =
+    [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
+const COUNTS: Limits =
+    [1., 2., 4., 8., 16., 32., 64., 128., 256., 512., 1024., 2048., 4096., 8192.];
 
 pub static RECORDER: Recorder =
     Recorder { counters: Series::new(), gauges: Series::new(), histograms: Series::new() };
@@ -44,9 +34,9 @@ pub struct Recorder {
 
 struct Series<T>(Mutex<BTreeMap<Key, Arc<T>>>);
 
-#[derive(Default)]
 struct Buckets {
-    counts: [AtomicU64; LIMITS.len()],
+    limits: &'static Limits,
+    counts: [AtomicU64; BUCKETS],
     /// The bits of an `f64`.
     sum: AtomicU64,
 }
@@ -74,7 +64,8 @@ impl Recorder {
             self.counters.read(|count| MetricValue::Counter { value: count.load(Relaxed) as f64 });
         metrics.extend(self.gauges.read(|bits| MetricValue::Gauge { value: float(bits) }));
         metrics.extend(self.histograms.read(|histogram| {
-            let counts = LIMITS.into_iter().zip(&histogram.counts);
+            let counts =
+                histogram.limits.iter().copied().chain([f64::INFINITY]).zip(&histogram.counts);
             let buckets: Vec<_> = counts
                 .map(|(upper_limit, count)| Bucket { upper_limit, count: count.load(Relaxed) })
                 .collect();
@@ -88,13 +79,13 @@ impl Recorder {
     }
 }
 
-impl<T: Default> Series<T> {
+impl<T> Series<T> {
     const fn new() -> Self {
         Self(Mutex::new(BTreeMap::new()))
     }
 
-    fn get(&self, key: &Key) -> Arc<T> {
-        Arc::clone(self.lock().entry(key.clone()).or_default())
+    fn get(&self, key: &Key, new: impl FnOnce() -> T) -> Arc<T> {
+        Arc::clone(self.lock().entry(key.clone()).or_insert_with(|| Arc::new(new())))
     }
 
     fn read(&self, value: impl Fn(&T) -> MetricValue) -> Vec<Metric> {
@@ -117,22 +108,24 @@ impl<T: Default> Series<T> {
 
 impl HistogramFn for Buckets {
     fn record(&self, value: f64) {
-        self.counts[LIMITS.partition_point(|limit| *limit < value)].fetch_add(1, Relaxed);
+        self.counts[self.limits.partition_point(|limit| *limit < value)].fetch_add(1, Relaxed);
         GaugeFn::increment(&self.sum, value);
     }
 }
 
 impl metrics::Recorder for Recorder {
     fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
-        Counter::from_arc(self.counters.get(key))
+        Counter::from_arc(self.counters.get(key, AtomicU64::default))
     }
 
     fn register_gauge(&self, key: &Key, _: &Metadata<'_>) -> Gauge {
-        Gauge::from_arc(self.gauges.get(key))
+        Gauge::from_arc(self.gauges.get(key, AtomicU64::default))
     }
 
     fn register_histogram(&self, key: &Key, _: &Metadata<'_>) -> Histogram {
-        Histogram::from_arc(self.histograms.get(key))
+        let limits = if key.name().ends_with("_seconds") { &SECONDS } else { &COUNTS };
+        let new = || Buckets { limits, counts: Default::default(), sum: AtomicU64::default() };
+        Histogram::from_arc(self.histograms.get(key, new))
     }
 
     fn describe_counter(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}

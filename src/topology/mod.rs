@@ -2,6 +2,7 @@
 //!
 //! Shutdown follows the graph: sources stop, and every other component ends when its input does.
 
+mod api;
 mod channel;
 mod health;
 mod output;
@@ -9,7 +10,7 @@ mod relay;
 mod running;
 mod shutdown;
 
-use std::sync::Arc;
+use std::{net::SocketAddr, sync::Arc};
 
 pub use channel::Input;
 use futures::FutureExt;
@@ -42,6 +43,7 @@ type Start<'a> = Box<dyn FnOnce() -> Result<Task, BoxError> + 'a>;
 pub struct Topology<'a> {
     starts: Vec<(&'a Component, Start<'a>)>,
     shutdown: Shutdown,
+    api: Option<SocketAddr>,
     /// One for each sink that has a check and has not turned it off.
     pub health_checks: Vec<HealthCheck>,
 }
@@ -60,8 +62,12 @@ impl<'a> Topology<'a> {
             inputs.push(input);
         }
 
-        let mut topology =
-            Self { starts: Vec::new(), shutdown: Shutdown::default(), health_checks: Vec::new() };
+        let mut topology = Self {
+            starts: Vec::new(),
+            shutdown: Shutdown::default(),
+            api: config.globals.api.address(),
+            health_checks: Vec::new(),
+        };
         for ((component, input), mut outputs) in components.iter().zip(inputs).zip(outputs) {
             let (meter, shutdown) = (component.meter(), topology.shutdown.clone());
             let start: Start<'a> = match &component.role {
@@ -108,7 +114,8 @@ impl<'a> Topology<'a> {
                 .context(ComponentSnafu { name: component.name() })?;
             tasks.push((component.name(), task.instrument(component.span()).boxed()));
         }
-        Ok(Running::spawn(tasks, self.shutdown))
+        let api = api::start(self.api, &self.shutdown).context(ComponentSnafu { name: "`api`" })?;
+        Ok(Running::spawn(tasks, api, self.shutdown))
     }
 }
 

@@ -10,6 +10,8 @@ use crate::component::Task;
 
 pub struct Running {
     tasks: JoinSet<Result<(), ComponentError>>,
+    /// Stopped with the last task, so that the next pipeline finds its port free.
+    api: JoinSet<()>,
     pub shutdown: Shutdown,
     /// When the shutdown was first noticed.
     stopping_since: Option<Instant>,
@@ -18,7 +20,7 @@ pub struct Running {
 }
 
 impl Running {
-    pub(super) fn spawn(tasks: Vec<(String, Task)>, shutdown: Shutdown) -> Self {
+    pub(super) fn spawn(tasks: Vec<(String, Task)>, api: JoinSet<()>, shutdown: Shutdown) -> Self {
         let tasks = tasks.into_iter().map(async |(name, task)| {
             let result = AssertUnwindSafe(task)
                 .catch_unwind()
@@ -26,7 +28,7 @@ impl Running {
                 .unwrap_or_else(|_| Err("crashed".into()));
             result.map_err(|source| ComponentError { name, source })
         });
-        Self { tasks: tasks.collect(), shutdown, stopping_since: None, has_failed: false }
+        Self { tasks: tasks.collect(), api, shutdown, stopping_since: None, has_failed: false }
     }
 
     /// Waits for every task, and returns false if shutting down took longer than `limit`.
@@ -37,7 +39,10 @@ impl Running {
                 self.stopping_since.zip(limit).and_then(|(since, limit)| since.checked_add(limit));
             tokio::select! {
                 ended = self.tasks.join_next() => match ended {
-                    None => return true,
+                    None => {
+                        self.api.shutdown().await;
+                        return true;
+                    }
                     Some(Ok(Err(error))) => {
                         tracing::error!("{error}");
                         self.has_failed = true;
@@ -54,5 +59,6 @@ impl Running {
     /// Drops every task where it stands. What they held stays unacknowledged.
     pub async fn abort(&mut self) {
         self.tasks.shutdown().await;
+        self.api.shutdown().await;
     }
 }

@@ -12,6 +12,7 @@ mod file_source;
 mod golden;
 mod http_server;
 mod limits;
+mod metrics;
 mod mock;
 mod outages;
 mod outside;

@@ -1,0 +1,182 @@
+//! The program's own metrics, and its health endpoint.
+
+use std::{collections::BTreeSet, net::TcpListener};
+
+use rustix::process::Signal;
+use vector_gcp_emulator::{Emulator, faults};
+
+use crate::{
+    client::{Client, certificate, client_of, http_source},
+    pipelines::{self, JSON_IN, TEXT_IN, assert_refused, lines, numbers, to_pubsub, to_tasks},
+    support::{Scratch, within_patience},
+};
+
+const EXPORTER: &str = "[sources.own]\ntype = 'internal_metrics'\nscrape_interval_secs = 0.05
+    [sinks.page]\ntype = 'prometheus_exporter'\ninputs = ['own']\naddress = '127.0.0.1:0'\n";
+const CONSOLE: &str = "[sinks.out]\ntype = 'console'\ninputs = ['in']\nencoding.codec = 'text'\n";
+
+struct Page(String);
+
+impl Page {
+    /// Scrapes until the page meets a condition.
+    async fn when(client: &Client, what: &str, condition: impl Fn(&Self) -> bool) -> Self {
+        within_patience(what, async {
+            loop {
+                let page = Self(client.get("/metrics").await.assert(200, "").body.clone());
+                if condition(&page) {
+                    return page;
+                }
+            }
+        })
+        .await
+    }
+
+    /// The sum of the series of this name that the sink `out` has.
+    fn of_sink(&self, name: &str) -> u64 {
+        let prefix = format!("vector_{name}{{");
+        let is_wanted = |line: &&str| line.starts_with(&prefix) && line.contains("_id=\"out\"");
+        let value = |line: &str| line.rsplit(' ').nth(1).unwrap().parse::<u64>().unwrap();
+        self.0.lines().filter(is_wanted).map(value).sum()
+    }
+
+    /// Received, sent, discarded and held.
+    fn balance(&self) -> [u64; 4] {
+        [
+            "component_received_events_total",
+            "component_sent_events_total",
+            "component_discarded_events_total",
+            "sink_in_flight_records",
+        ]
+        .map(|name| self.of_sink(name))
+    }
+
+    #[track_caller]
+    fn assert_has(&self, names: &str) {
+        let types = self.0.lines().filter_map(|line| line.strip_prefix("# TYPE vector_"));
+        let present: BTreeSet<_> = types.filter_map(|rest| rest.split(' ').next()).collect();
+        let missing: Vec<_> =
+            names.split_whitespace().filter(|name| !present.contains(name)).collect();
+        assert!(missing.is_empty(), "no {missing:?} among {present:?}");
+    }
+}
+
+#[tokio::test]
+async fn records_are_counted_once_and_what_is_received_is_sent_discarded_or_held() {
+    let emulator = Emulator::builder().faults(faults::random(1, 0.3)).start().await.unwrap();
+    let sink =
+        format!("batch.max_events = 10\nbuffer.max_events = 500\n{}", pipelines::DEAD_LETTERS);
+    let scratch = Scratch::new(&(to_pubsub(JSON_IN, &emulator, &sink) + EXPORTER));
+    let mut process = scratch.start();
+    let client = client_of(&mut process, "page").await;
+    let events = |count| lines(numbers(0..count).iter().map(|n| format!("{{\"message\":{n}}}")));
+
+    process.feed(events(300) + "{\"message\":\"\"}\n{\"no\":1}\n").await;
+    let page = Page::when(&client, "delivery", |page| page.balance() == [302, 300, 2, 0]).await;
+    assert!(emulator.counters().messages > 300 && page.of_sink("sink_attempts_total") > 30);
+
+    emulator.set_faults(pipelines::outage);
+    process.feed(events(40)).await;
+    let page = Page::when(&client, "the outage", |page| page.balance() == [342, 300, 2, 40]).await;
+    page.assert_has(
+        "component_received_bytes_total component_received_event_bytes_total
+        component_received_events_count component_sent_event_bytes_total component_sent_bytes_total
+        component_errors_total buffer_received_events_total buffer_received_bytes_total
+        buffer_sent_events_total buffer_sent_bytes_total buffer_size_events buffer_size_bytes
+        buffer_max_size_events buffer_events buffer_byte_size sink_in_flight_bytes
+        sink_parked_records sink_request_duration_seconds sink_records_skipped_total
+        sink_records_dead_lettered_total pubsub_topics_created_total uptime_seconds build_info",
+    );
+    let labels = r#"component_id="in",component_kind="source",component_type="stdin",host="testhost",output="_default""#;
+    assert!(page.0.contains(&format!("\nvector_component_sent_events_total{{{labels}}} 342 ")));
+    assert!(
+        page.0.contains("status=\"OK\"")
+            && page.of_sink("component_received_event_bytes_total") > 0
+    );
+
+    emulator.clear_faults();
+    Page::when(&client, "recovery", |page| page.balance() == [342, 340, 2, 0]).await;
+    process.stop(Signal::TERM).await.assert(0, &[]);
+}
+
+#[tokio::test]
+async fn repeated_tasks_are_counted() {
+    let emulator = pipelines::emulator().await;
+    let sink = "http.url = 'https://example.com/'\ntask_id = '{{ message }}'";
+    let scratch = Scratch::new(&(to_tasks(emulator.address(), sink) + EXPORTER));
+    let mut process = scratch.start();
+    let client = client_of(&mut process, "page").await;
+    process.feed("{\"message\":\"a\"}\n".repeat(3)).await;
+    let page = Page::when(&client, "the tasks", |page| page.balance() == [3, 3, 0, 0]).await;
+    assert_eq!(page.of_sink("cloud_tasks_deduplicated_total"), 2);
+}
+
+#[tokio::test]
+async fn the_exporter_can_require_tls_and_a_password() {
+    let guards = "tls = { enabled = true, crt_file = 'server.pem' }\nauth = { strategy = 'basic', user = 'u', password = 'p' }";
+    let scratch = Scratch::new(&format!("{EXPORTER}{guards}"));
+    let server = certificate(&scratch, "server");
+    let mut process = scratch.start();
+    let client = client_of(&mut process, "page").await.tls(&server, None);
+    client.get("/metrics").await.assert(401, "password");
+    let password = [("authorization", "Basic dTpw")];
+    client.send("GET /metrics", &password, "").await.unwrap().assert(200, "");
+    client.send("GET /", &password, "").await.unwrap().assert(404, "");
+}
+
+#[tokio::test]
+async fn health_follows_a_reload_and_does_not_outlive_the_input() {
+    let api =
+        |address| format!("api = {{ enabled = true, address = '{address}' }}\n{TEXT_IN}{CONSOLE}");
+    let scratch = Scratch::new(&api("127.0.0.1:0".into()));
+    let mut process = scratch.start();
+    let client = Client::from_log(&mut process, "api").await;
+    client.get("/health").await.assert(200, r#"{"ok":true}"#);
+
+    scratch.configure(&api(client.address.to_string()));
+    process.signal(Signal::HUP);
+    process.logs("reloaded the config").await;
+    client.get("/health").await.assert(200, r#"{"ok":true}"#);
+    process.finish().await.assert(0, &[]);
+}
+
+#[tokio::test]
+async fn health_fails_while_the_program_drains() {
+    let emulator = pipelines::emulator().await;
+    emulator.set_faults(pipelines::outage);
+    let api = "api = { enabled = true, address = '127.0.0.1:0' }\n";
+    let scratch = Scratch::new(&(api.to_owned() + &to_pubsub(TEXT_IN, &emulator, "")));
+    let mut process = scratch.start();
+    let client = Client::from_log(&mut process, "api").await;
+    process.feed("held\n").await;
+    pipelines::deliveries(&emulator, 1).await;
+    process.signal(Signal::TERM);
+    within_patience("the drain", async { while client.get("/health").await.status == 200 {} })
+        .await;
+    client.get("/health").await.assert(503, r#"{"ok":false}"#);
+}
+
+#[tokio::test]
+async fn a_listener_that_cannot_work_is_refused_at_the_start() {
+    let source = |more: &str| http_source(more) + CONSOLE;
+    let api = "api = { enabled = true, address = '127.0.0.1:1' }\n";
+    assert_refused([
+        (api.to_owned() + &source("").replace(":0", ":1"), "`in` and `api` cannot both"),
+        (source("tls.enabled = true"), "needs `tls.crt_file`"),
+        (
+            source("tls = { enabled = true, crt_file = 'a', verify_certificate = true }"),
+            "needs `tls.ca_file`",
+        ),
+        (
+            source("auth = { strategy = 'custom', source = 'true' }"),
+            "`auth.source` is not supported",
+        ),
+        (source("encoding = 'json'\ndecoding.codec = 'json'"), "cannot stand beside"),
+        (source("response_code = 100"), "an HTTP status"),
+        (format!("{TEXT_IN}{}", EXPORTER.replace("['own']", "['in']")), "type of event"),
+    ])
+    .await;
+
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = source("").replace("127.0.0.1:0", &taken.local_addr().unwrap().to_string());
+    Scratch::new(&config).run("").await.assert(78, &["source `in`: cannot listen on"]);
+}
