@@ -91,7 +91,7 @@ struct EncodingConfig {
     charset: Charset,
 }
 
-/// How a file is recognised when it is not the one on disk that it was.
+/// How a file that was copied, compressed or restored is recognised as one already read.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Fingerprint {
