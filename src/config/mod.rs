@@ -113,8 +113,7 @@ fn load(
             .with_help("an id is not empty and has no `.` or `/`"));
     }
     let ComponentType { name: type_name, load, .. } = catalog::identify(kind, &id, &mut node)?;
-    let mut options =
-        Options { id: &id, type_name, globals, node, sink: SinkOptions::default(), warnings };
+    let mut options = Options { globals, node, sink: SinkOptions::default(), warnings };
     options.ignore("graph", "it only styles Vector's `graph` output");
     let inputs = match kind {
         Kind::Source => Vec::new(),

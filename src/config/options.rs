@@ -9,8 +9,6 @@ use vector_gcp_core::template::{Template, TemplateText};
 use super::{Globals, SinkOptions};
 
 pub struct Options<'a> {
-    pub id: &'a str,
-    pub type_name: &'static str,
     pub globals: &'a Arc<Globals>,
     /// The keys that have not been read yet.
     pub node: Node,

@@ -7,6 +7,7 @@ mod cloud_tasks;
 mod credentials;
 mod dead_letters;
 mod disk_buffer;
+mod examples;
 mod file_sink;
 mod file_source;
 mod golden;
