@@ -4,6 +4,7 @@
 mod cli;
 mod client;
 mod cloud_tasks;
+mod crashes;
 mod credentials;
 mod dead_letters;
 mod disk_buffer;

@@ -27,6 +27,9 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 const PAUSE_PER_FILE: Duration = Duration::from_micros(200);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
+/// A scan is repeated if the files that it found turn out to have been rotated meanwhile.
+const SCANS_PER_POLL: usize = 4;
+
 pub(super) struct Reader {
     tails: Tails,
     discovery: Discovery,
@@ -99,8 +102,12 @@ impl Reader {
     /// Finds out what there is to read at `now`.
     pub fn poll(&mut self, now: Instant) {
         let news = self.look(now);
-        if self.discovery.scan(&mut self.tails, news == News::Rotated, now) {
-            self.look(now);
+        let mut is_urgent = news == News::Rotated;
+        for _ in 0..SCANS_PER_POLL {
+            if !self.discovery.scan(&mut self.tails, is_urgent, now) {
+                break;
+            }
+            is_urgent = self.look(now) == News::Rotated;
         }
         self.tails.retain(|_, tail| tail.retire(now));
 

@@ -94,6 +94,15 @@ impl Account {
         self.ledger.entries().get(&self.id).is_none_or(|entry| entry.unsettled.is_empty())
     }
 
+    /// Gives a file of which nothing has been sent another place in the order.
+    pub fn move_to(&mut self, id: u64) {
+        let mut entries = self.ledger.entries();
+        let entry = entries.remove(&self.id).unwrap_or_default();
+        entries.insert(id, entry);
+        self.id = id;
+        self.ledger.changed.notify_one();
+    }
+
     pub fn forget(&self) {
         self.ledger.entries().remove(&self.id);
         self.ledger.changed.notify_one();

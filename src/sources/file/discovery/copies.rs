@@ -27,9 +27,9 @@ impl Originals {
     pub fn among(tails: &Tails, fingerprint: &Fingerprint) -> Self {
         let mut by_head = HashMap::<_, Vec<_>>::new();
         for (&rank, tail) in tails.iter().filter(|_| fingerprint.strategy == Strategy::Checksum) {
-            let Mark { lines, offset, .. } = tail.read.mark;
+            let Mark { lines, offset, head, .. } = tail.evidence();
             if lines > fingerprint.lines && offset > fingerprint.ignored_header_bytes {
-                by_head.entry(tail.evidence().head).or_default().push(rank);
+                by_head.entry(head).or_default().push(rank);
             }
         }
         Self(by_head)
@@ -70,11 +70,14 @@ fn is_longer(tail: &Tail, file: &Content) -> bool {
     tail.content.as_ref().is_some_and(|held| !held.is_gzip && held.end() > file.end())
 }
 
-/// Whether `file`, which begins like the file of `tail`, has nothing that that lacks.
+/// Whether `file`, which begins like the file of `tail`, has nothing that that lacks, unless that
+/// has just been truncated.
 fn is_prefix(file: &mut Content, tail: &mut Tail) -> io::Result<bool> {
+    let evidence = tail.evidence();
     let Some(original) = &mut tail.content else { return Ok(false) };
     if file.is_gzip {
         return Ok(true);
     }
-    Trail::read(file, file.stat.size)?.map_or(Ok(false), |trail| trail.is_in(original))
+    let Some(trail) = Trail::read(file, file.stat.size)? else { return Ok(false) };
+    Ok(trail.is_in(original)? || evidence.find(original)?.is_none())
 }

@@ -34,7 +34,7 @@ pub(super) struct Lister {
 pub(super) struct Listing {
     /// Links give a file several paths.
     pub paths: foldhash::HashMap<Identity, Vec<PathBuf>>,
-    all: OnceCell<HashSet<PathBuf>>,
+    by_path: OnceCell<HashMap<PathBuf, Identity>>,
 }
 
 impl Lister {
@@ -127,14 +127,21 @@ impl Listing {
             .map(PathBuf::as_path)
     }
 
-    pub fn has(&self, path: &Path) -> bool {
-        self.all.get_or_init(|| self.paths.values().flatten().cloned().collect()).contains(path)
+    /// Whether a file other than `identity` has the name `path`.
+    pub fn has_another(&self, path: &Path, identity: &Identity) -> bool {
+        let by_path = self.by_path.get_or_init(|| {
+            let pairs = self
+                .paths
+                .iter()
+                .flat_map(|(identity, paths)| paths.iter().map(|path| (path.clone(), *identity)));
+            pairs.collect()
+        });
+        by_path.get(path).is_some_and(|other| other != identity)
     }
 
     /// Whether it is like `app.log.1` beside `app.log`.
-    pub fn has_successor(&self, path: &Path) -> bool {
-        let stem = names::stem(path);
-        stem != path && names::extends(path, &stem) && self.has(&stem)
+    pub fn has_successor(&self, file: &Content) -> bool {
+        names::former(&file.path).any(|name| self.has_another(&name, &file.stat.identity))
     }
 }
 

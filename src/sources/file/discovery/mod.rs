@@ -10,14 +10,14 @@ use std::{
     collections::{HashMap, HashSet},
     fmt::Display,
     io,
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use copies::Originals;
 use listing::{Lister, Listing};
-pub(super) use names::family;
+pub(super) use names::{family, former};
 
 use super::{
     checkpoint::{Checkpoint, Ledger, Past, VectorCheckpoints},
@@ -70,7 +70,7 @@ impl Discovery {
     /// Looks for files if it is time to, and returns whether a tail may have been given one.
     pub fn scan(&mut self, tails: &mut Tails, is_urgent: bool, now: Instant) -> bool {
         let cooldown = Duration::from_millis(self.settings.config.glob_minimum_cooldown_ms.into());
-        if !is_urgent && self.scanned_at.is_some_and(|at| now - at < cooldown) {
+        if !is_urgent && self.scanned_at.is_some_and(|at| now - at < cooldown || now == at) {
             return false;
         }
         let followed: HashSet<_> = tails.values().filter_map(identity).collect();
@@ -83,11 +83,9 @@ impl Discovery {
             self.assign(tails, &listing, found, now);
         }
         self.dormant.retain(|identity, _| listing.paths.contains_key(identity));
-        for tail in tails.values_mut() {
-            if let Some(identity) = identity(tail) {
-                let path = listing.path(&identity, &tail.read.path);
-                tail.list(path, |old, new| names::is_numbered(new) || listing.has(old), now);
-            }
+        tails.values_mut().for_each(|tail| update_name(tail, &listing, is_eventful, now));
+        if is_eventful {
+            Tail::defer_unread(tails);
         }
         if self.scanned_at.replace(now).is_none() {
             match listing.paths.len() {
@@ -134,12 +132,7 @@ impl Discovery {
 
         found.sort_by_cached_key(|file| {
             let Stat { modified, identity, .. } = file.stat;
-            (
-                !listing.has_successor(&file.path),
-                modified,
-                identity.created,
-                Reverse(file.path.clone()),
-            )
+            (!listing.has_successor(file), modified, identity.created, Reverse(file.path.clone()))
         });
         let originals = Originals::among(tails, &self.settings.config.fingerprint);
         let mut found: Vec<_> =
@@ -177,7 +170,7 @@ impl Discovery {
         now: Instant,
     ) -> io::Result<()> {
         let (Settings { config, syntax, .. }, stat) = (&*self.settings, content.stat);
-        let is_rotated = listing.has_successor(&content.path);
+        let is_rotated = listing.has_successor(&content);
         let is_old = config
             .ignore_older_secs
             .zip(stat.modified.elapsed().ok())
@@ -211,4 +204,22 @@ impl Discovery {
 
 fn identity(tail: &Tail) -> Option<Identity> {
     tail.content.as_ref().map(|content| content.stat.identity)
+}
+
+/// Tells a tail what its file is called now, and whether another has taken over from it.
+fn update_name(tail: &mut Tail, listing: &Listing, has_new_files: bool, now: Instant) {
+    let Some(identity) = identity(tail) else { return };
+    let former = tail.list(listing.path(&identity, &tail.read.path), now);
+    let may_have_successor = has_new_files || former.is_some();
+    let was_rotated = |name: PathBuf| {
+        family(&name) == family(&tail.read.path) || listing.has_another(&name, &identity)
+    };
+    if former.is_some_and(was_rotated)
+        || tail
+            .content
+            .as_ref()
+            .is_some_and(|file| may_have_successor && listing.has_successor(file))
+    {
+        tail.supersede(now);
+    }
 }

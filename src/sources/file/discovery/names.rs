@@ -2,40 +2,32 @@
 
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 const SEPARATORS: [char; 3] = ['.', '-', '_'];
 
-/// The path without the numbers, dates and endings that rotation adds.
-pub(super) fn stem(path: &Path) -> PathBuf {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let (mut rest, mut kept) = (&*name, Vec::new());
-    while let Some(at) = rest.rfind(SEPARATORS).filter(|at| *at > 0) {
-        let word = &rest[at + 1..];
-        let is_number = word.starts_with(char::is_numeric)
-            && word.chars().all(|c| c.is_numeric() || "TZ:".contains(c));
-        if !is_number && word != "gz" && word != "old" {
-            kept.push(&rest[at..]);
-        }
-        rest = &rest[..at];
-    }
-    path.with_file_name(kept.into_iter().chain([rest]).rev().collect::<String>())
-}
-
 /// The same for a file and the names that rotation gives it.
 pub fn family(path: &Path) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(stem(path))
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let words: Vec<_> = name.split(SEPARATORS).filter(|word| !is_added(word)).collect();
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((path.parent(), words))
 }
 
-pub(super) fn is_numbered(path: &Path) -> bool {
-    stem(path) != path
+/// The names that it may have had before it was rotated: `app.log.2` and `app.log` for `app.log.2.gz`.
+pub fn former(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let shorten = |path: &Path| {
+        let (rest, word) = path.file_name()?.to_str()?.rsplit_once(SEPARATORS)?;
+        (is_added(word) && !rest.is_empty()).then(|| path.with_file_name(rest))
+    };
+    std::iter::successors(shorten(path), move |path| shorten(path))
 }
 
-/// Whether `path` is `other` with something appended.
-pub(super) fn extends(path: &Path, other: &Path) -> bool {
-    path.as_os_str().as_bytes().starts_with(other.as_os_str().as_bytes())
+/// Whether a word of a name is a number, a part of a date or an ending that rotation adds.
+fn is_added(word: &str) -> bool {
+    let is_number = word.starts_with(char::is_numeric)
+        && word.chars().all(|c| c.is_numeric() || "TZ:".contains(c));
+    is_number || word == "gz" || word == "old"
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use crate::sources::file::{
 };
 
 const READ_BYTES: u64 = 256 << 10;
+const PREVIEW_BYTES: u64 = 16 << 10;
 
 pub struct Cutter {
     syntax: Arc<Syntax>,
@@ -23,6 +24,8 @@ pub struct Cutter {
     lines: u64,
     unframed: BytesMut,
     group: Option<Group>,
+    /// The first bytes and the lines in them, which stand in for the trail until the first read.
+    preview: Option<(Trail, u64)>,
 }
 
 /// The texts between two marks.
@@ -55,6 +58,7 @@ impl Cutter {
             lines,
             unframed: BytesMut::new(),
             group: None,
+            preview: None,
         }
     }
 
@@ -74,11 +78,32 @@ impl Cutter {
         self.trail.offset + self.unframed.len() as u64
     }
 
-    /// What leads to [`offset`](Self::offset).
-    pub fn seen(&self) -> Trail {
-        let mut seen = self.trail.clone();
-        seen.advance(&self.unframed);
-        seen
+    /// The furthest that is known of the file, and how many lines end in it.
+    pub fn seen(&self) -> (Trail, u64) {
+        self.preview.clone().filter(|_| self.offset() == 0).unwrap_or_else(|| {
+            let mut seen = self.trail.clone();
+            seen.advance(&self.unframed);
+            (seen, self.lines)
+        })
+    }
+
+    /// Looks into a file that has not had its turn yet, so that a truncation before then shows.
+    /// Returns whether these are the first bytes that it has been seen to have.
+    pub fn preview(&mut self, content: &mut Content) -> io::Result<bool> {
+        let is_first = self.preview.is_none();
+        if self.offset() > 0 || content.stat.size == 0 || content.is_gzip {
+            return Ok(false);
+        }
+        let ((known, _), length) = (self.seen(), content.stat.size.min(PREVIEW_BYTES));
+        if known.offset >= length {
+            return Ok(false);
+        }
+        let (mut trail, bytes) = (Trail::default(), content.peek(0, length as usize)?);
+        trail.advance(&bytes);
+        if known.is_in(content)? {
+            self.preview = Some((trail, memchr::memchr_iter(b'\n', &bytes).count() as u64));
+        }
+        Ok(is_first)
     }
 
     /// Whether `ending` would finish something.

@@ -112,10 +112,6 @@ impl Tail {
         self.cutter.as_ref().is_some_and(|cutter| cutter.awaits(ending))
     }
 
-    fn is_rotated(&self) -> bool {
-        self.read.is_rotated || !self.is_listed
-    }
-
     fn is_overdue(&self, now: Instant) -> bool {
         let wait = self.settings.config.rotate_wait_secs;
         !self.is_listed && wait.is_some_and(|wait| (now - self.moved_at).as_secs() >= wait)

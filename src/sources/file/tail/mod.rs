@@ -8,9 +8,9 @@ mod reading;
 
 pub(super) use reading::News;
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     io,
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
@@ -19,7 +19,7 @@ use super::{
     checkpoint::{Account, Checkpoint, Ledger},
     config::Settings,
     content::{Content, unix_nanos},
-    discovery::family,
+    discovery::{family, former},
     lines::Cutter,
     mark::Mark,
 };
@@ -43,7 +43,7 @@ pub(super) struct Tail {
     cutter: Option<Box<Cutter>>,
     /// How far to read: the file's end at the last poll.
     goal: u64,
-    /// When the file was last seen to be written or renamed, and when it was last renamed.
+    /// When the file was last seen to be written or rotated, and when it was last rotated.
     changed_at: Instant,
     moved_at: Instant,
     /// Whether `include` matches it.
@@ -61,7 +61,7 @@ impl Tail {
         ledger: &Arc<Ledger>,
         now: Instant,
     ) -> &'a mut Self {
-        let rank = tails.last_key_value().map_or(0, |(last, _)| last + 1);
+        let rank = next_rank(tails);
         tails.entry(rank).or_insert(Self {
             settings: Arc::clone(settings),
             account: ledger.open(rank, read.clone()),
@@ -78,11 +78,31 @@ impl Tail {
         })
     }
 
+    /// Ranks each live file of which nothing has been read after those that are named for it.
+    /// It was truncated unnoticed if they were found later, so what it has now is newer.
+    pub fn defer_unread(tails: &mut Tails) {
+        let copies = tails
+            .iter()
+            .flat_map(|(&rank, tail)| former(&tail.read.path).map(move |name| (name, rank)));
+        let last: HashMap<_, _> = copies.collect();
+        let is_early = |rank: &u64, tail: &mut Self| {
+            let is_unread = tail.cutter.as_ref().is_some_and(|cutter| cutter.offset() == 0);
+            is_unread
+                && tail.content.is_some()
+                && !tail.is_rotated()
+                && last.get(&tail.read.path) > Some(rank)
+        };
+        for (_, mut tail) in tails.extract_if(.., is_early).collect::<Vec<_>>() {
+            let rank = next_rank(tails);
+            tail.account.move_to(rank);
+            tails.insert(rank, tail);
+        }
+    }
+
     /// What a file must have to continue this tail.
     pub fn evidence(&self) -> Mark {
-        self.cutter
-            .as_ref()
-            .map_or(self.read.mark, |cutter| cutter.seen().mark(self.read.mark.lines))
+        let seen = self.cutter.as_ref().map(|cutter| cutter.seen());
+        seen.map_or(self.read.mark, |(trail, lines)| trail.mark(lines))
     }
 
     /// Whether `content` has what was read so far. If so, [`attach`](Self::attach) must follow.
@@ -103,20 +123,22 @@ impl Tail {
         self.account.record(&self.read);
     }
 
-    /// Notes the name under which `include` matches its file, if any.
-    pub fn list(
-        &mut self,
-        path: Option<&Path>,
-        is_rotated: impl Fn(&Path, &Path) -> bool,
-        now: Instant,
-    ) {
-        let renamed = path.filter(|path| path.as_os_str() != self.read.path);
-        if renamed.is_some() || self.is_listed != path.is_some() {
+    /// Notes the name under which `include` matches its file, if any. Returns the one it replaces.
+    pub fn list(&mut self, path: Option<&Path>, now: Instant) -> Option<PathBuf> {
+        if self.is_listed != path.is_some() {
             (self.is_listed, self.changed_at, self.moved_at) = (path.is_some(), now, now);
         }
-        if let Some((path, content)) = renamed.zip(self.content.as_mut()) {
-            self.read.is_rotated |= is_rotated(&self.read.path, path);
-            (self.read.path, content.path) = (path.into(), path.into());
+        let path = path.filter(|path| path.as_os_str() != self.read.path)?;
+        self.content.as_mut()?.path = path.into();
+        let former = std::mem::replace(&mut self.read.path, path.into());
+        self.account.record(&self.read);
+        Some(former)
+    }
+
+    /// Notes that another file has taken over from its own.
+    pub fn supersede(&mut self, now: Instant) {
+        if !self.read.is_rotated {
+            (self.read.is_rotated, self.changed_at, self.moved_at) = (true, now, now);
             self.account.record(&self.read);
         }
     }
@@ -136,7 +158,15 @@ impl Tail {
         self.expire_in(MOURNING);
     }
 
+    fn is_rotated(&self) -> bool {
+        self.read.is_rotated || !self.is_listed
+    }
+
     fn is_finished(&self, content: &Content) -> bool {
         content.is_gzip && self.read.finished_size == Some(content.stat.size)
     }
+}
+
+fn next_rank(tails: &Tails) -> u64 {
+    tails.last_key_value().map_or(0, |(last, _)| last + 1)
 }

@@ -18,7 +18,8 @@ use crate::{
 pub enum News {
     None,
     Written,
-    /// The file was renamed, deleted or truncated, so another may have appeared.
+    /// The file was renamed, deleted or truncated, so another may have appeared. A file that
+    /// has its first bytes may have been truncated too, as nothing would show that.
     Rotated,
 }
 
@@ -61,7 +62,7 @@ impl Tail {
         if is_written {
             (self.changed_at, self.read.finished_size) = (now, None);
             match &self.cutter {
-                Some(cutter) if cutter.seen().is_in(content)? => {}
+                Some(cutter) if cutter.seen().0.is_in(content)? => {}
                 Some(_) => self.lose_to_truncation(),
                 None => self.lose(),
             }
@@ -72,7 +73,11 @@ impl Tail {
                 && self.problem.as_ref().is_some_and(|error| error.raw_os_error().is_none());
             self.goal = if is_stuck || self.is_finished(content) { 0 } else { content.end() };
         }
-        Ok(match (has_left, is_written) {
+        let has_begun = match (&mut self.cutter, &mut self.content) {
+            (Some(cutter), Some(content)) => cutter.preview(content)?,
+            _ => false,
+        };
+        Ok(match (has_left || has_begun, is_written) {
             (true, _) => News::Rotated,
             (_, true) => News::Written,
             _ => News::None,
@@ -85,16 +90,16 @@ impl Tail {
         let Some(content) = self.content.as_mut().filter(|_| is_behind) else {
             return cutter.cut(ending, cuts);
         };
-        let seen = cutter.seen();
+        let (offset, (seen, _)) = (cutter.offset(), cutter.seen());
         let is_at_end = cutter.read(content, self.goal)? == 0;
         // Checked after the read, since the file may be truncated and regrow at any moment.
         let is_same = if content.is_gzip { Ok(true) } else { seen.is_in(content) };
         if !matches!(is_same, Ok(true)) {
-            cutter.unread(seen.offset);
+            cutter.unread(offset);
             return is_same.map(|_| self.lose_to_truncation());
         }
         ending = if is_at_end && content.is_gzip { Ending::File } else { Ending::Nothing };
-        cutter.cut(ending, cuts).inspect_err(|_| cutter.unread(seen.offset))?;
+        cutter.cut(ending, cuts).inspect_err(|_| cutter.unread(offset))?;
         if is_at_end {
             self.goal = 0;
             self.read.finished_size = content.is_gzip.then_some(content.stat.size);

@@ -48,6 +48,17 @@ fn files_that_came_and_were_rotated_unseen_are_read_in_order() {
 }
 
 #[test]
+fn a_rotated_file_keeps_its_turn_if_it_is_found_before_it_has_a_successor() {
+    let logs = Logs::plain("app.log*");
+    logs.write("app.log.1", "1");
+    let mut run = logs.start();
+    run.reader.poll(run.now);
+    logs.write("app.log.2", "2\n");
+    logs.write("app.log", "3\n");
+    assert_eq!(run.deliver_for(5), ["1", "2", "3"]);
+}
+
+#[test]
 fn a_truncated_file_is_read_again_even_if_it_has_regrown() {
     check("app.log", "a\nb\n", |logs| logs.write("app.log", "c\n"), &["c"]);
     check("app.log", "a\nb\n", |logs| logs.write("app.log", "a\nc\nd\n"), &["a", "c", "d"]);
@@ -66,6 +77,26 @@ fn lines_that_a_truncation_took_unread_come_from_the_copy() {
     for include in ["app.log", "app.log*"] {
         check(include, "a\nb\n", rotate, &["unread", "a longer new line"]);
     }
+}
+
+#[test]
+fn a_copy_comes_first_even_if_the_file_was_empty_when_last_seen() {
+    let rotate = |logs: &Logs| {
+        logs.write("app.log.1", "old\n");
+        logs.write("app.log", "new\n");
+    };
+    check("app.log*", "", rotate, &["old", "new"]);
+}
+
+#[test]
+fn a_file_that_is_truncated_before_its_first_turn_is_read_from_its_copy() {
+    let logs = Logs::plain("app.log");
+    logs.write("app.log", "a\nb\n");
+    let mut run = logs.start();
+    run.reader.poll(run.now);
+    logs.copy("app.log", "app.log.1");
+    logs.write("app.log", "c\nd\n");
+    assert_eq!(run.deliver(), ["a", "b", "c", "d"]);
 }
 
 #[test]
