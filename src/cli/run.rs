@@ -161,11 +161,12 @@ impl Supervisor {
 
         tracing::info!("reloading: delivering what the old pipeline has read");
         running.shutdown.begin_reload();
-        // Other sources send again what was not acknowledged, but standard input cannot.
-        let reads_stdin =
-            config.components.iter().any(|component| component.claim() == Some(Claim::Stdin));
+        // Senders repeat what was not acknowledged, but nobody repeats these events.
+        let holds_only_copy = config.components.iter().any(|component| {
+            component.claim() == Some(Claim::Stdin) || !component.sink.acknowledges()
+        });
         let is_drained = loop {
-            let limit = self.limit().filter(|_| !(reads_stdin && running.shutdown.is_reload()));
+            let limit = self.limit().filter(|_| !(holds_only_copy && running.shutdown.is_reload()));
             tokio::select! {
                 is_drained = running.wait(limit) => break is_drained,
                 ending = signals.next_to_end() => match ending {

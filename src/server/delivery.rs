@@ -5,6 +5,7 @@ use std::{collections::VecDeque, fmt, sync::Arc};
 use futures::FutureExt;
 use serde::Serialize;
 use vector_gcp_core::{Ack, Batch, PendingVerdict, Sender, Verdict, decode::Decoded};
+use vector_gcp_sink::Sequence;
 
 use super::{Refusal, intake::Admitted, limits};
 
@@ -75,12 +76,12 @@ impl Admitted<'_> {
             }
         }
 
-        let (mut ledger, mut events_before) = (Ledger::default(), 0);
+        let (mut ledger, mut events_before, sequence) = (Ledger::default(), 0, Sequence::default());
         for group in pieces.chunks(if is_held { HELD_PIECES } else { 1 }) {
             let _turn = intake.turns.acquire().await;
             let parcels: Vec<_> = group.iter().map(&decode).collect::<Result<_, _>>()?;
             for Decoded { events, lines, .. } in parcels {
-                let (ack, verdict) = Ack::new(Sender::Told);
+                let (ack, verdict) = Ack::within(sequence.clone(), Sender::Told);
                 ledger.unsettled.push_back(Sent { verdict, events_before, lines });
                 events_before += events.len();
                 output.send(Batch { events, ack }).await;

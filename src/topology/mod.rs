@@ -119,6 +119,10 @@ impl<'a> Topology<'a> {
     }
 }
 
+/// A transform passes on this many events at a time, so that their trees are still in the CPU's
+/// cache when they are encoded and freed.
+const SLICE: usize = 128;
+
 async fn run_transform(
     transform: Arc<dyn Transform>,
     mut input: Input,
@@ -126,10 +130,13 @@ async fn run_transform(
     meter: Meter,
 ) -> Result<(), BoxError> {
     while let Some(Batch { events, ack }) = input.recv().await {
-        let mut results = vec![Vec::new(); outputs.len()];
-        transform.apply(events, &mut results, &meter);
-        for (output, events) in outputs.iter().zip(results) {
-            output.send(Batch { events, ack: ack.clone() }).await;
+        let mut rest = events.into_iter();
+        while rest.len() > 0 {
+            let mut results = vec![Vec::new(); outputs.len()];
+            transform.apply(rest.by_ref().take(SLICE).collect(), &mut results, &meter);
+            for (output, events) in outputs.iter().zip(results) {
+                output.send(Batch { events, ack: ack.clone() }).await;
+            }
         }
         ack.settle();
     }

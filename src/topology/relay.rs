@@ -9,6 +9,7 @@ use futures::{
 };
 use snafu::Snafu;
 use vector_gcp_core::{Ack, Batch, Event, Sender, Verdict};
+use vector_gcp_sink::Sequence;
 
 use super::{Input, Output, Shutdown, channel};
 use crate::component::{BoxError, Task};
@@ -66,7 +67,7 @@ pub async fn relay(
     // Apart from the loop, so that verdicts are heard while a sink is full.
     let mut sending = pin!(Fuse::terminated());
     let mut verdicts = FuturesUnordered::new();
-    let mut sent = 0;
+    let (sequence, mut sent) = (Sequence::default(), 0);
     // Ranked by whether they are a mere consequence, then by their place in the stream.
     let mut errors: Vec<((bool, u64), BoxError)> = Vec::new();
     loop {
@@ -77,7 +78,7 @@ pub async fn relay(
             parcel = parcels.next(), if output.is_some() && sending.is_terminated() => match (parcel, output.clone()) {
                 (Some(Ok(mut parcel)), Some(output)) => {
                     let events = std::mem::take(&mut parcel.events);
-                    let ((ack, verdict), before) = (Ack::new(Sender::Stops), sent);
+                    let ((ack, verdict), before) = (Ack::within(sequence.clone(), Sender::Stops), sent);
                     sent += events.len() as u64;
                     verdicts.push(verdict.map(move |verdict| (verdict, before, parcel)));
                     sending.set(async move { output.send(Batch { events, ack }).await }.fuse());
@@ -135,6 +136,8 @@ pub(super) fn unacknowledged(
     let parcels = futures::stream::unfold(input, async |mut input| {
         let Batch { events, ack } = input.recv().await?;
         ack.settle();
+        let events =
+            events.into_iter().zip(0..).map(|(event, position)| event.at(position)).collect();
         Some((Ok(Parcel { events, ..Parcel::default() }), input))
     });
     let sink = start(inner)?;

@@ -10,6 +10,7 @@ use std::{
 };
 
 use tokio::sync::oneshot;
+use vector_gcp_sink::Sequence;
 
 use crate::Event;
 
@@ -27,7 +28,7 @@ pub struct Batch {
 pub enum Sender {
     /// It answers a client, which decides what to send again.
     Told,
-    /// It reads a stream and can only stop, so later events must not overtake the failed one.
+    /// It reads a stream and can only stop.
     Stops,
 }
 
@@ -68,21 +69,33 @@ pub struct Ack {
 #[derive(Debug)]
 struct Shared {
     sender: Sender,
+    sequence: Sequence,
     verdict: Mutex<Verdict>,
     reply: Option<oneshot::Sender<Verdict>>,
 }
 
 impl Ack {
-    /// Starts a batch. The verdict arrives when the last copy of the `Ack` is gone.
+    /// Starts a batch that stands alone. The verdict arrives when the last copy of the `Ack` is gone.
     pub fn new(sender: Sender) -> (Self, PendingVerdict) {
+        Self::within(Sequence::default(), sender)
+    }
+
+    /// Starts a batch that is one part of a stream or a request.
+    pub fn within(sequence: Sequence, sender: Sender) -> (Self, PendingVerdict) {
         let (reply, pending) = oneshot::channel();
-        let shared = Arc::new(Shared { sender, verdict: Mutex::default(), reply: Some(reply) });
+        let shared =
+            Arc::new(Shared { sender, sequence, verdict: Mutex::default(), reply: Some(reply) });
         (Self { shared, settled: false }, PendingVerdict(pending))
     }
 
     /// What the batch's origin can do about a failure.
     pub fn sender(&self) -> Sender {
         self.shared.sender
+    }
+
+    /// The batches whose failed events this one's must not overtake.
+    pub fn sequence(&self) -> &Sequence {
+        &self.shared.sequence
     }
 
     /// Records that one event was not delivered.

@@ -7,7 +7,7 @@ use std::{
 
 use futures::{FutureExt, Sink, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 
-use crate::{Receipt, SinkError, Writer};
+use crate::{Receipt, Sequence, SinkError, Writer};
 
 /// Items are submitted in groups of this many, or on a flush.
 const GROUP: usize = 256;
@@ -19,6 +19,8 @@ const GROUP: usize = 256;
 pub struct WriterSink<T> {
     writer: Writer<T>,
     group: Vec<T>,
+    /// Lasts until a failure has been returned, so that nothing overtakes it unbeknown to the caller.
+    sequence: Sequence,
     submitting: Option<BoxFuture<'static, Result<Receipt, SinkError>>>,
     receipts: FuturesUnordered<Receipt>,
 }
@@ -28,7 +30,13 @@ impl<T> Unpin for WriterSink<T> {}
 
 impl<T: 'static> WriterSink<T> {
     pub(crate) fn new(writer: Writer<T>) -> Self {
-        Self { writer, group: Vec::new(), submitting: None, receipts: FuturesUnordered::new() }
+        Self {
+            writer,
+            group: Vec::new(),
+            sequence: Sequence::default(),
+            submitting: None,
+            receipts: FuturesUnordered::new(),
+        }
     }
 
     /// Submits the group if it has at least `least` records, and reads the receipts that are in.
@@ -47,7 +55,8 @@ impl<T: 'static> WriterSink<T> {
             if self.group.len() < least {
                 return Poll::Ready(Ok(()));
             }
-            let (writer, encoded) = (self.writer.clone(), self.writer.encode(&self.group));
+            let (writer, encoded) =
+                (self.writer.clone(), self.writer.encode(&self.group, &self.sequence));
             self.group.clear();
             self.submitting = Some(async move { writer.submit_encoded(encoded).await }.boxed());
         }
@@ -56,6 +65,7 @@ impl<T: 'static> WriterSink<T> {
     fn read_receipts(&mut self, context: &mut Context<'_>) -> Result<(), SinkError> {
         while let Poll::Ready(Some(report)) = self.receipts.poll_next_unpin(context) {
             if let Some(failure) = report?.first_failure().cloned() {
+                self.sequence = Sequence::default();
                 return Err(SinkError::Undelivered { failure });
             }
         }

@@ -1,16 +1,11 @@
 //! A submission after its records have been encoded.
 
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
 
-use foldhash::HashMap;
-
-use crate::{Destination, Failure, Outcome};
-
-/// A destination and a non-empty ordering key.
-pub(crate) type KeyedPartition = (Destination, Arc<str>);
+use crate::{Destination, Failure, Outcome, Sequence, sequence::BrokenKeys};
 
 /// Records in the bytes that go on the wire, with the fate of those that never will.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Encoded {
     /// How many records were offered.
     pub(crate) len: usize,
@@ -23,9 +18,9 @@ pub struct Encoded {
     pub(crate) decided: Vec<(usize, Outcome)>,
     /// Records for the failure handler, by index.
     pub(crate) faulty: Vec<(usize, Failure)>,
-    /// The keys on which a record has failed.
-    pub(crate) broken: HashMap<KeyedPartition, Arc<Failure>>,
-    pub(crate) halting: bool,
+    /// The keys that its own records broke. They join the sequence once its earlier records are in.
+    pub(crate) broken: BrokenKeys,
+    pub(crate) sequence: Sequence,
 }
 
 #[derive(Debug)]
@@ -53,17 +48,18 @@ impl Encoded {
         self.entries.iter().map(|entry| self.record(entry))
     }
 
-    /// Whether some record has failed already.
-    pub fn has_failures(&self) -> bool {
-        self.decided.iter().any(|(_, outcome)| outcome.failure().is_some())
-    }
-
-    /// Declares that the sender stops at a failure instead of sending again.
-    ///
-    /// If one of these records fails, its key never resumes: otherwise records that the sender has
-    /// already read would overtake it.
-    pub fn halting(self, halting: bool) -> Self {
-        Self { halting, ..self }
+    pub(crate) fn new(sequence: &Sequence) -> Self {
+        Self {
+            len: 0,
+            wire: Vec::new(),
+            keys: String::new(),
+            partitions: Vec::new(),
+            entries: Vec::new(),
+            decided: Vec::new(),
+            faulty: Vec::new(),
+            broken: BrokenKeys::default(),
+            sequence: sequence.clone(),
+        }
     }
 
     pub(crate) fn record(&self, entry: &Entry) -> EncodedRecord<'_> {
@@ -84,8 +80,12 @@ impl Encoded {
         start: usize,
         weight: usize,
     ) {
+        // Not `==` on two empty strings: with AVX-512, `memcmp` on their dangling pointers is slow
+        // enough to take a third of a pipeline's time.
         let continues_run = self.partitions.last().is_some_and(|(last, last_key)| {
-            last == destination && self.keys[last_key.clone()] == *key
+            last == destination
+                && last_key.len() == key.len()
+                && (key.is_empty() || self.keys[last_key.clone()] == *key)
         });
         if !continues_run {
             self.partitions
@@ -95,16 +95,4 @@ impl Encoded {
         let partition = self.partitions.len() - 1;
         self.entries.push(Entry { index, partition, wire: start..self.wire.len(), weight });
     }
-}
-
-/// The failure, if any, that has closed this key.
-pub(crate) fn blocker(
-    broken: &HashMap<KeyedPartition, Arc<Failure>>,
-    destination: &Destination,
-    key: &str,
-) -> Option<Outcome> {
-    if broken.is_empty() {
-        return None;
-    }
-    broken.get(&(destination.clone(), key.into())).cloned().map(Outcome::Blocked)
 }

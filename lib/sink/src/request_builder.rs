@@ -10,7 +10,7 @@ use std::{
 
 use crate::{
     Cause, Destination, Encoded, EncodedRecord, Failure, FailurePolicy, Outcome, RecordError,
-    Routing, Settings, encoded::blocker,
+    Routing, Sequence, Settings, sequence::BrokenKeys,
 };
 
 /// Writes records as the service reads them, such that a request is their concatenation.
@@ -68,8 +68,12 @@ impl Format {
 
 /// A [`RequestBuilder`] with its serializer's type erased.
 pub(crate) trait Encode<T>: Send + Sync {
-    fn encode(&self, records: &[T]) -> Encoded;
-    fn restore(&self, records: &mut dyn Iterator<Item = EncodedRecord<'_>>) -> Encoded;
+    fn encode(&self, records: &[T], sequence: &Sequence) -> Encoded;
+    fn restore(
+        &self,
+        records: &mut dyn Iterator<Item = EncodedRecord<'_>>,
+        sequence: &Sequence,
+    ) -> Encoded;
 }
 
 pub(crate) struct RequestBuilder<T, S> {
@@ -108,6 +112,7 @@ impl<T, S> RequestBuilder<T, S> {
     fn file(
         &self,
         encoded: &mut Encoded,
+        earlier: &BrokenKeys,
         start: usize,
         destination: &Destination,
         key: &str,
@@ -129,7 +134,10 @@ impl<T, S> RequestBuilder<T, S> {
                     Err(over_limit(format!(
                         "its request would be {size} bytes, and the limit is {limit}"
                     )))
-                } else if let Some(blocked) = blocker(&encoded.broken, destination, key) {
+                } else if let Some(blocked) = [earlier, &encoded.broken]
+                    .into_iter()
+                    .find_map(|keys| keys.block(destination, key))
+                {
                     Ok(blocked)
                 } else {
                     return encoded.push(index, destination, key, start, weight);
@@ -148,10 +156,7 @@ impl<T, S> RequestBuilder<T, S> {
             Err(failure) => {
                 let failure = Arc::new(failure);
                 if !key.is_empty() {
-                    encoded
-                        .broken
-                        .entry((destination.clone(), key.into()))
-                        .or_insert(Arc::clone(&failure));
+                    encoded.broken.insert((destination.clone(), key.into()), Arc::clone(&failure));
                 }
                 encoded.decided.push((index, Outcome::Failed(failure)));
             }
@@ -160,10 +165,10 @@ impl<T, S> RequestBuilder<T, S> {
 }
 
 impl<T, S: Serializer<T>> Encode<T> for RequestBuilder<T, S> {
-    fn encode(&self, records: &[T]) -> Encoded {
+    fn encode(&self, records: &[T], sequence: &Sequence) -> Encoded {
         const MOST_RESERVED: usize = 4 << 20;
 
-        let mut encoded = Encoded::default();
+        let (mut encoded, earlier) = (Encoded::new(sequence), sequence.broken());
         encoded
             .wire
             .reserve((records.len() * self.record_bytes.load(Relaxed) * 9 / 8).min(MOST_RESERVED));
@@ -179,7 +184,7 @@ impl<T, S: Serializer<T>> Encode<T> for RequestBuilder<T, S> {
             } else {
                 match self.route(record) {
                     Ok(destination) => {
-                        self.file(&mut encoded, start, &destination, &key, serialized)
+                        self.file(&mut encoded, &earlier, start, &destination, &key, serialized)
                     }
                     Err(error) => {
                         encoded.wire.truncate(start);
@@ -194,13 +199,24 @@ impl<T, S: Serializer<T>> Encode<T> for RequestBuilder<T, S> {
         encoded
     }
 
-    fn restore(&self, records: &mut dyn Iterator<Item = EncodedRecord<'_>>) -> Encoded {
-        let mut encoded = Encoded::default();
+    fn restore(
+        &self,
+        records: &mut dyn Iterator<Item = EncodedRecord<'_>>,
+        sequence: &Sequence,
+    ) -> Encoded {
+        let (mut encoded, earlier) = (Encoded::new(sequence), sequence.broken());
         for record in records {
             let start = encoded.wire.len();
             encoded.wire.extend_from_slice(record.wire);
             let destination = self.routing.fixed().unwrap_or(record.destination);
-            self.file(&mut encoded, start, destination, record.key, Ok(Serialized::Ready));
+            self.file(
+                &mut encoded,
+                &earlier,
+                start,
+                destination,
+                record.key,
+                Ok(Serialized::Ready),
+            );
             encoded.len += 1;
         }
         encoded

@@ -7,8 +7,8 @@ use tokio::sync::Mutex;
 use tracing::Instrument;
 
 use crate::{
-    Encoded, EncodedRecord, Health, Receipt, Report, Routing, Serializer, Service, Settings,
-    SinkError, Totals, WriterSink,
+    Encoded, EncodedRecord, Health, Receipt, Report, Routing, Sequence, Serializer, Service,
+    Settings, SinkError, Totals, WriterSink,
     driver::{Lifeline, Shared, drive},
     engine::{Admission, Engine},
     request_builder::{Encode, RequestBuilder},
@@ -58,7 +58,7 @@ impl<T: 'static> Writer<T> {
         &self,
         records: impl AsRef<[T]>,
     ) -> impl Future<Output = Result<Receipt, SinkError>> + Send {
-        self.submit_encoded(self.encode(records.as_ref()))
+        self.submit_encoded(self.encode(records.as_ref(), &Sequence::default()))
     }
 
     /// Sends partial batches and waits until everything submitted before is settled.
@@ -99,14 +99,19 @@ impl<T: 'static> Writer<T> {
         WriterSink::new(self)
     }
 
-    /// The first half of [`submit`](Self::submit), for callers that store records before sending.
-    pub fn encode(&self, records: &[T]) -> Encoded {
-        self.0.builder.encode(records)
+    /// The first half of [`submit`](Self::submit), for callers that store records before sending,
+    /// or whose [`Sequence`] is longer than one submission.
+    pub fn encode(&self, records: &[T], sequence: &Sequence) -> Encoded {
+        self.0.builder.encode(records, sequence)
     }
 
     /// Takes back stored [`Encoded::records`]. A fixed destination replaces the stored one.
-    pub fn restore<'a>(&self, mut records: impl Iterator<Item = EncodedRecord<'a>>) -> Encoded {
-        self.0.builder.restore(&mut records)
+    pub fn restore<'a>(
+        &self,
+        mut records: impl Iterator<Item = EncodedRecord<'a>>,
+        sequence: &Sequence,
+    ) -> Encoded {
+        self.0.builder.restore(&mut records, sequence)
     }
 
     /// The second half of [`submit`](Self::submit).

@@ -104,7 +104,7 @@ pub(super) async fn run(
             batch = input.recv() => batch,
         };
         let Some(batch) = batch else { break };
-        let encoded = writer.encode(&batch.events).halting(batch.ack.sender() == Sender::Stops);
+        let encoded = writer.encode(&batch.events, batch.ack.sequence());
         let (pending, reporter) = (Pending::from(batch), reporter.clone());
         let receipt = writer.submit_encoded(encoded).await?;
         receipts.spawn(async move {

@@ -85,6 +85,11 @@ impl Event {
         self.position
     }
 
+    /// The same event as part of another batch.
+    pub fn at(self, position: u32) -> Self {
+        Self { position, ..self }
+    }
+
     /// Whether it is a log, a trace or a metric.
     pub fn kind(&self) -> EventKind {
         match self.body {

@@ -3,9 +3,9 @@
 use tokio::time::Instant;
 
 use super::{Casualty, Engine, batch::Origin};
-use crate::{Encoded, Failure, Receipt, encoded::blocker};
+use crate::{Encoded, Failure, Receipt};
 
-/// A submission on its way in. Only one at a time may have records to admit.
+/// A submission on its way in.
 #[derive(Debug)]
 pub(crate) struct Admission {
     submission: u64,
@@ -16,10 +16,7 @@ pub(crate) struct Admission {
 
 impl Engine {
     pub fn begin(&mut self, mut encoded: Encoded) -> (Admission, Receipt) {
-        if !encoded.entries.is_empty() && !self.ledger.halted {
-            self.broken.clear();
-        }
-        let (submission, receipt) = self.ledger.open(encoded.len, encoded.halting);
+        let (submission, receipt) = self.ledger.open(encoded.len, encoded.sequence.clone());
         for (index, outcome) in encoded.decided.drain(..) {
             self.ledger.note(Origin { submission, index }, outcome);
         }
@@ -49,30 +46,30 @@ impl Engine {
     /// Admits only the records for the failure handler, whatever the caps say.
     pub fn admit_exceptions(&mut self, mut encoded: Encoded) -> Receipt {
         encoded.entries.clear();
-        let (Admission { submission, mut encoded, .. }, receipt) = self.begin(encoded);
-        self.ledger.expect(submission, encoded.faulty.len());
-        while let Some((index, failure)) = encoded.faulty.pop() {
+        let (mut admission, receipt) = self.begin(encoded);
+        let submission = admission.submission;
+        self.ledger.expect(submission, admission.encoded.faulty.len());
+        while let Some((index, failure)) = admission.encoded.faulty.pop() {
             self.admit_faulty(Origin { submission, index }, failure);
         }
-        self.ledger.close(submission);
+        self.end(&mut admission);
         receipt
     }
 
     /// Ends an admission, complete or not.
     pub fn end(&mut self, admission: &mut Admission) {
-        if admission.encoded.halting {
-            self.broken.extend(admission.encoded.broken.drain());
-        }
+        let Encoded { sequence, broken, .. } = &mut admission.encoded;
+        sequence.absorb(std::mem::take(broken));
         self.ledger.close(admission.submission);
     }
 
     fn admit_records(&mut self, admission: &mut Admission, now: Instant) {
         let Admission { submission, encoded, admitted } = admission;
-        let mut last_lane = None;
+        let (broken, mut last_lane) = (encoded.sequence.broken(), None);
         for entry in &encoded.entries[*admitted..] {
             let record = encoded.record(entry);
             let origin = Origin { submission: *submission, index: entry.index };
-            if let Some(blocked) = blocker(&self.broken, record.destination, record.key) {
+            if let Some(blocked) = broken.block(record.destination, record.key) {
                 self.ledger.note(origin, blocked);
             } else if self.ledger.has_room(self.settings.caps, record.wire.len()) {
                 let lane = match last_lane {
@@ -80,9 +77,7 @@ impl Engine {
                     _ => self.scheduler.lane(record.destination, record.key),
                 };
                 last_lane = Some((entry.partition, lane));
-                let is_last_run = entry.partition + 1 == encoded.partitions.len();
-                let ahead = if is_last_run { encoded.wire.len() - entry.wire.end } else { 0 };
-                self.scheduler.push(lane, origin, record.wire, entry.weight, ahead, now);
+                self.scheduler.push(lane, origin, record.wire, entry.weight, now);
                 self.ledger.hold(record.wire.len());
             } else {
                 return;

@@ -3,6 +3,7 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use super::batch::{Batch, OpenBatch};
+use crate::Destination;
 
 #[derive(Debug)]
 pub(super) struct Lane {
@@ -16,6 +17,8 @@ pub(super) struct Lane {
     /// Oldest first; all are older than `open`.
     pub sealed: VecDeque<Batch>,
     pub open: Option<OpenBatch>,
+    /// The records and bytes of its last batch, which size the next.
+    pub expected: (usize, usize),
     /// Batches in a call, waiting to retry or with the failure handler.
     pub out: usize,
     /// Whether it is in its route's `ready` queue.
@@ -27,6 +30,13 @@ impl Lane {
         let has_batch =
             !self.sealed.is_empty() || self.open.as_ref().is_some_and(|open| open.timer.is_none());
         has_batch && !(self.exclusive && self.out > 0)
+    }
+
+    /// Ends the open batch. `id` is the lane's own.
+    pub fn close(&mut self, id: usize, destination: &Destination) -> Option<Batch> {
+        let open = self.open.take()?;
+        self.expected = (open.records.len(), open.wire.len());
+        Some(open.seal(id, destination.clone()))
     }
 
     pub fn is_idle(&self) -> bool {

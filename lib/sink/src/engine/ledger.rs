@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, VecDeque};
 use tokio::sync::oneshot;
 
 use super::batch::{Batch, Origin};
-use crate::{Caps, Outcome, Receipt, Report, SinkError, Totals, meter::Meter, receipt::Unheard};
+use crate::{
+    Caps, Outcome, Receipt, Report, Sequence, SinkError, Totals, meter::Meter, receipt::Unheard,
+};
 
 #[derive(Debug)]
 pub(super) struct Ledger {
@@ -19,15 +21,13 @@ pub(super) struct Ledger {
     totals: Totals,
     pub unheard: Unheard,
     pub meter: Meter,
-    /// Some record of a halting submission has failed.
-    pub halted: bool,
 }
 
 #[derive(Debug)]
 struct Account {
     /// Its records without an outcome, and one more until it is closed.
     pending: usize,
-    halting: bool,
+    sequence: Sequence,
     report: Report,
     reply: oneshot::Sender<Result<Report, SinkError>>,
 }
@@ -43,18 +43,17 @@ impl Ledger {
             totals: Totals::default(),
             unheard: Unheard::default(),
             meter,
-            halted: false,
         }
     }
 
     /// Opens the account of a submission of `len` records. It cannot end before [`close`](Self::close).
-    pub fn open(&mut self, len: usize, halting: bool) -> (u64, Receipt) {
+    pub fn open(&mut self, len: usize, sequence: Sequence) -> (u64, Receipt) {
         let (reply, report) = oneshot::channel();
         let submission = self.next_submission;
         self.next_submission += 1;
         self.open.insert(
             submission,
-            Account { pending: 1, halting, report: Report { len, ..Report::default() }, reply },
+            Account { pending: 1, sequence, report: Report { len, ..Report::default() }, reply },
         );
         (submission, Receipt { report, unheard: self.unheard.clone() })
     }
@@ -88,6 +87,10 @@ impl Ledger {
         }
     }
 
+    pub fn sequence(&self, origin: Origin) -> Option<&Sequence> {
+        self.open.get(&origin.submission).map(|account| &account.sequence)
+    }
+
     /// Lets go of a held record that was not delivered.
     pub fn release(&mut self, origin: Origin, bytes: usize, outcome: Outcome) {
         self.held_records -= 1;
@@ -106,7 +109,6 @@ impl Ledger {
         } += 1;
         self.meter.discarded(&outcome);
         if let Some(account) = self.open.get_mut(&origin.submission) {
-            self.halted |= account.halting && outcome.failure().is_some();
             account.report.exceptions.push((origin.index, outcome));
         }
     }

@@ -22,10 +22,7 @@ use ledger::Ledger;
 use scheduler::Scheduler;
 use tokio::{sync::oneshot, time::Instant};
 
-use crate::{
-    Destination, Failure, Outcome, Settings, SinkError, Totals, encoded::KeyedPartition,
-    meter::Meter,
-};
+use crate::{Destination, Failure, Outcome, Settings, SinkError, Totals, meter::Meter};
 
 /// Work for the driver, which reports back through `on_reply` or `on_handled`.
 #[derive(Debug)]
@@ -51,8 +48,6 @@ pub(crate) struct Engine {
     scheduler: Scheduler,
     ledger: Ledger,
     casualties: VecDeque<(Failure, Casualty)>,
-    /// Keys that failed during the present admission, or at any time once the ledger is halted.
-    broken: HashMap<KeyedPartition, Arc<Failure>>,
     /// Destinations that outlasted the recovery budget, and when they were last missing.
     given_up: HashMap<Destination, Instant>,
     consecutive_rejections: u32,
@@ -67,7 +62,6 @@ impl Engine {
             scheduler: Scheduler::new(Arc::clone(&settings)),
             ledger: Ledger::new(Meter::new(settings.telemetry.clone())),
             casualties: VecDeque::new(),
-            broken: HashMap::default(),
             given_up: HashMap::default(),
             consecutive_rejections: 0,
             rng: settings.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),

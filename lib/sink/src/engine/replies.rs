@@ -112,18 +112,18 @@ impl Engine {
     /// Fails the batch's records, and blocks those behind them on their key.
     fn fail_batch(&mut self, batch: &Batch, failure: Failure) {
         let failure = Arc::new(failure);
-        for slot in &batch.records {
-            self.ledger.release(slot.origin, slot.bytes, Outcome::Failed(Arc::clone(&failure)));
-        }
-        if let Some((partition, behind)) = self.scheduler.evict(batch.lane) {
-            for slot in behind.iter().flat_map(|batch| &batch.records) {
-                self.ledger.release(
-                    slot.origin,
-                    slot.bytes,
-                    Outcome::Blocked(Arc::clone(&failure)),
-                );
+        let (partition, behind) = self.scheduler.evict(batch.lane).unzip();
+        let failed = batch.records.iter().map(|slot| (slot, Outcome::Failed(Arc::clone(&failure))));
+        let blocked = behind.iter().flatten().flat_map(|batch| &batch.records);
+        for (slot, outcome) in
+            failed.chain(blocked.map(|slot| (slot, Outcome::Blocked(Arc::clone(&failure)))))
+        {
+            if let Some((sequence, partition)) =
+                self.ledger.sequence(slot.origin).zip(partition.clone())
+            {
+                sequence.break_key(partition, Arc::clone(&failure));
             }
-            self.broken.insert(partition, failure);
+            self.ledger.release(slot.origin, slot.bytes, outcome);
         }
         self.scheduler.finish(batch.lane);
     }

@@ -19,7 +19,7 @@ use super::{
     pacer::Pacer,
     route::Route,
 };
-use crate::{Destination, RefusalKind, Settings, encoded::KeyedPartition};
+use crate::{Destination, RefusalKind, Settings, sequence::KeyedPartition};
 
 #[derive(Debug)]
 pub(super) struct Scheduler {
@@ -79,6 +79,7 @@ impl Scheduler {
                 },
                 sealed: VecDeque::new(),
                 open: None,
+                expected: (0, 0),
                 out: 0,
                 listed: false,
             });
@@ -87,16 +88,8 @@ impl Scheduler {
         })
     }
 
-    /// Adds a record to the lane's open batch. `ahead` guesses the bytes that will follow it.
-    pub fn push(
-        &mut self,
-        id: usize,
-        origin: Origin,
-        wire: &[u8],
-        weight: usize,
-        ahead: usize,
-        now: Instant,
-    ) {
+    /// Adds a record to the lane's open batch.
+    pub fn push(&mut self, id: usize, origin: Origin, wire: &[u8], weight: usize, now: Instant) {
         let lane = &self.lanes[id];
         if lane.open.as_ref().is_some_and(|open| open.weight + weight > lane.max_weight) {
             self.seal(id);
@@ -105,12 +98,10 @@ impl Scheduler {
         let open = lane.open.get_or_insert_with(|| {
             self.next_timer += 1;
             self.lingering.insert(self.next_timer, (now + batching.linger, id));
-            let room = (wire.len() + ahead)
-                .min(wire.len().saturating_mul(batching.max_records))
-                .min(lane.max_weight);
+            let (records, bytes) = lane.expected;
             OpenBatch {
-                wire: Vec::with_capacity(room),
-                records: Vec::new(),
+                wire: Vec::with_capacity(bytes + bytes / 32),
+                records: Vec::with_capacity(records),
                 weight: lane.overhead,
                 timer: Some(self.next_timer),
             }
@@ -229,10 +220,7 @@ impl Scheduler {
         }
         let id = route.ready.pop_front()?;
         let lane = &mut self.lanes[id];
-        let batch = lane
-            .sealed
-            .pop_front()
-            .or_else(|| Some(lane.open.take()?.seal(id, route.destination.clone())))?;
+        let batch = lane.sealed.pop_front().or_else(|| lane.close(id, &route.destination))?;
         lane.listed = false;
         lane.out += 1;
         self.list_lane(id);
@@ -241,11 +229,12 @@ impl Scheduler {
 
     fn seal(&mut self, id: usize) {
         let lane = &mut self.lanes[id];
-        if let Some(open) = lane.open.take() {
-            open.timer.map(|timer| self.lingering.remove(&timer));
-            lane.sealed.push_back(open.seal(id, self.routes[lane.route].destination.clone()));
-            self.list_lane(id);
+        if let Some(timer) = lane.open.as_ref().and_then(|open| open.timer) {
+            self.lingering.remove(&timer);
         }
+        let batch = lane.close(id, &self.routes[lane.route].destination);
+        lane.sealed.extend(batch);
+        self.list_lane(id);
     }
 
     fn ripen(&mut self, is_over: impl Fn(Instant) -> bool) {

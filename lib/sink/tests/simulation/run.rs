@@ -8,7 +8,9 @@ use std::{
 use fastrand::Rng;
 use futures::future::join_all;
 use tokio::time::{sleep, timeout};
-use vector_gcp_sink::{Failure, FailurePolicy, Outcome, Settings, SinkError, Totals, Writer};
+use vector_gcp_sink::{
+    Failure, FailurePolicy, Outcome, Sequence, Settings, SinkError, Totals, Writer,
+};
 
 use crate::{
     scenario::{Lines, Policy, Record, Scenario},
@@ -59,11 +61,10 @@ async fn play(scenario: &Scenario) -> History {
         let mut rng = Rng::with_seed(scenario.seed * 4 + sender as u64);
         let own: Vec<Record> =
             scenario.records.iter().filter(|record| record.sender == sender).cloned().collect();
-        let (mut rest, mut most_held) = (&own[..], 0);
+        let (mut rest, mut most_held, stream) = (&own[..], 0, Sequence::default());
         while let Some(records) = rest.split_off(..rng.usize(1..60).min(rest.len().max(1))) {
-            let Ok(receipt) =
-                writer.submit_encoded(writer.encode(records).halting(scenario.halting)).await
-            else {
+            let sequence = if scenario.halting { stream.clone() } else { Sequence::default() };
+            let Ok(receipt) = writer.submit_encoded(writer.encode(records, &sequence)).await else {
                 break;
             };
             most_held = most_held.max(writer.totals().held);

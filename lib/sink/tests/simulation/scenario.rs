@@ -45,6 +45,7 @@ pub struct Scenario {
     pub seed: u64,
     pub records: Vec<Record>,
     pub senders: usize,
+    /// Each sender is one sequence, so a key that fails never resumes for it.
     pub halting: bool,
     pub per_record: bool,
     pub policy: Policy,

@@ -8,9 +8,10 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::try_join};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use vector_gcp_buffer::{self as buffer, Item};
-use vector_gcp_core::{Event, Sender};
-use vector_gcp_sink::Writer;
+use vector_gcp_core::Event;
+use vector_gcp_sink::{Sequence, Writer};
 
 use super::{
     Api,
@@ -47,9 +48,9 @@ impl<A: Api> DiskBuffer<A> {
         gauges.holds(backlog.usage().records, backlog.usage().bytes);
         Ok(async move {
             let _stop = AbortOnDrop(self.writer.clone());
-            let result =
-                try_join(self.store(input, disk, &gauges), self.forward(&mut backlog, &gauges))
-                    .await;
+            let all_stored = CancellationToken::new();
+            let store = async { let _when_done = all_stored.drop_guard_ref(); self.store(input, disk, &gauges).await };
+            let result = try_join(store, self.forward(&mut backlog, &all_stored, &gauges)).await;
             if let records @ 1.. = backlog.usage().records {
                 tracing::warn!(
                     "{records} events stay in the disk buffer {} until the next start",
@@ -69,7 +70,6 @@ impl<A: Api> DiskBuffer<A> {
         gauges: &BufferMeter,
     ) -> Result<(), BoxError> {
         let mut syncs = JoinSet::new();
-        let mut is_halted = false;
         loop {
             let batch = tokio::select! {
                 biased;
@@ -80,13 +80,7 @@ impl<A: Api> DiskBuffer<A> {
                 batch = input.recv() => batch,
             };
             let Some(batch) = batch else { break };
-            let stops = batch.ack.sender() == Sender::Stops;
-            if stops && is_halted {
-                // These would overtake an event that failed. Their source is stopping.
-                continue;
-            }
-            let encoded = self.writer.encode(&batch.events);
-            is_halted |= stops && encoded.has_failures();
+            let encoded = self.writer.encode(&batch.events, batch.ack.sequence());
             let pending = Pending::from(batch);
             let mut synced = Vec::new();
             for (entry, records) in entry::write(A::TYPE, encoded.records()) {
@@ -114,13 +108,15 @@ impl<A: Api> DiskBuffer<A> {
     async fn forward(
         &self,
         backlog: &mut buffer::Reader,
+        all_stored: &CancellationToken,
         gauges: &BufferMeter,
     ) -> Result<(), BoxError> {
         let parting = || self.shutdown.begun().then(|()| tokio::time::sleep(PARTING));
         let mut receipts = JoinSet::new();
         let result = tokio::select! {
             result = self.submit_backlog(backlog, &mut receipts, gauges) => result,
-            () = parting() => Ok(()),
+            // Until then the other half may be waiting for the room that sending makes.
+            () = all_stored.cancelled().then(|()| parting()) => Ok(()),
         };
         if result.is_err() {
             self.shutdown.begin();
@@ -138,6 +134,7 @@ impl<A: Api> DiskBuffer<A> {
         receipts: &mut JoinSet<Result<(), BoxError>>,
         gauges: &BufferMeter,
     ) -> Result<(), BoxError> {
+        let sequence = Sequence::default();
         loop {
             let item = tokio::select! {
                 biased;
@@ -162,7 +159,7 @@ impl<A: Api> DiskBuffer<A> {
             };
             let stored = entry::read(A::TYPE, &bytes, |id| self.api.name(id).map(Into::into))?;
             let encoded =
-                self.writer.restore(stored.iter().map(entry::Stored::as_record)).halting(true);
+                self.writer.restore(stored.iter().map(entry::Stored::as_record), &sequence);
             let (size, reporter, gauges) = (bytes.len(), self.reporter.clone(), gauges.clone());
             let receipt = self.writer.submit_encoded(encoded).await?;
             receipts.spawn(async move {
