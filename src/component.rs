@@ -10,11 +10,11 @@ use schemars::{Schema, SchemaGenerator};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_core::Event;
 pub use vector_gcp_sink::BoxError;
-use vector_gcp_sink::{Dataset, Health, Writer};
+use vector_gcp_sink::{Dataset, Health};
 
 use crate::{
     config::Options,
-    sinks::Letter,
+    sinks::Replayer,
     telemetry::Meter,
     topology::{Input, Output, Shutdown},
 };
@@ -132,8 +132,8 @@ pub trait Sink: Send + Sync {
         None
     }
 
-    /// A writer that sends its dead letters again, if it is a sink that can have any.
-    fn open_replay(&self) -> Option<BoxFuture<'_, Result<Writer<Letter>, BoxError>>> {
+    /// What sends its dead letters again, if it is a sink that can have any.
+    fn open_replay(&self) -> Option<BoxFuture<'_, Result<Replayer, BoxError>>> {
         None
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use bytes::{Bytes, BytesMut};
 use tokio::io::AsyncReadExt;
 use vector_gcp_core::decode::{FrameLimit, Framer, Frames};
-use vector_gcp_sink::{Outcome, Writer};
+use vector_gcp_sink::Outcome;
 
 use super::{
     Exit,
@@ -18,7 +18,7 @@ use super::{
 use crate::{
     component::{BoxError, Role},
     config::Invocation,
-    sinks::Letter,
+    sinks::{Letter, Replayer},
 };
 
 const READ_BYTES: usize = 1 << 20;
@@ -36,8 +36,7 @@ pub struct Args {
 }
 
 struct Replay {
-    writer: Writer<Letter>,
-    sink_type: &'static str,
+    sink: Replayer,
     failed: u64,
 }
 
@@ -52,7 +51,7 @@ pub(super) async fn run(args: Args) -> Result<(), Exit> {
     let config = args.config.load(Secrets::Resolve, Invocation::default())?;
     let sink = config.components.iter().filter(|component| component.id == args.sink).find_map(
         |component| match &component.role {
-            Role::Sink(sink) => Some((component.type_name, sink.open_replay()?)),
+            Role::Sink(sink) => sink.open_replay(),
             _ => None,
         },
     );
@@ -62,12 +61,8 @@ pub(super) async fn run(args: Args) -> Result<(), Exit> {
             args.sink
         ))
     };
-    let (sink_type, open) = sink.ok_or_else(no_sink)?;
-    let mut replay = Replay {
-        writer: open.await.map_err(|error| Exit::Config.because(error))?,
-        sink_type,
-        failed: 0,
-    };
+    let sink = sink.ok_or_else(no_sink)?.await.map_err(|error| Exit::Config.because(error))?;
+    let mut replay = Replay { sink, failed: 0 };
 
     let mut result = Ok(());
     for file in &args.files {
@@ -78,7 +73,7 @@ pub(super) async fn run(args: Args) -> Result<(), Exit> {
             break;
         }
     }
-    let totals = replay.writer.totals();
+    let totals = replay.sink.writer.totals();
     eprintln!(
         "{} delivered, {} skipped, {} still failing",
         totals.delivered, totals.skipped, replay.failed
@@ -115,8 +110,8 @@ impl Replay {
             lines.iter().filter_map(|line| Some((line, self.parse(line)?))).collect();
         while !waiting.is_empty() {
             let (lines, letters): (Vec<_>, Vec<_>) = waiting.drain(..).unzip();
-            let receipt = self.writer.submit(&letters).await?;
-            self.writer.hurry();
+            let receipt = self.sink.writer.submit(&letters).await?;
+            self.sink.writer.hurry();
             for (outcome, (line, letter)) in
                 receipt.await?.outcomes().zip(lines.into_iter().zip(letters))
             {
@@ -131,16 +126,7 @@ impl Replay {
     }
 
     fn parse(&mut self, line: &Line<'_>) -> Option<Letter> {
-        let problem = match Letter::parse(&line.text) {
-            Ok(letter) if letter.component_type == self.sink_type => return Some(letter),
-            Ok(letter) => format!(
-                "it is from a `{}` sink, and this is a `{}` sink",
-                letter.component_type, self.sink_type
-            ),
-            Err(error) => error.to_string(),
-        };
-        self.fail(line, problem);
-        None
+        (self.sink.parse)(&line.text).map_err(|error| self.fail(line, error)).ok()
     }
 
     fn fail(&mut self, line: &Line<'_>, reason: impl Display) {

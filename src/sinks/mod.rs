@@ -8,7 +8,7 @@ mod prometheus_exporter;
 mod pubsub;
 mod stream;
 
-pub use google::Letter;
+pub use google::{Letter, Replayer};
 
 use crate::component::ComponentType;
 

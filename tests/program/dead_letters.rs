@@ -103,6 +103,30 @@ async fn messages_of_version_1_are_replayed_and_other_lines_are_reported() {
 }
 
 #[tokio::test]
+async fn the_fallback_takes_an_event_without_a_topic_but_no_message_for_elsewhere() {
+    let (emulator, [message, event, _]) = (emulator().await, version_1());
+    let options = "topic = 'logs-{{ absent }}'\nfallback_topic = 'logs'";
+    let scratch = Scratch::new(&to_pubsub(TEXT_IN, &emulator, options));
+    let others = lines([message.replace("/demo/", "/other/"), message.replace("/audit", "/a")]);
+    let ended = replay(&scratch, &(others.clone() + &event)).await;
+    ended.assert(1, &["letters:1: its `destination` is projects/other", "2 still failing"]);
+    assert_eq!(ended.stdout, others);
+    assert_eq!((emulator.messages_in(TOPIC).len(), emulator.counters().messages), (1, 1));
+}
+
+#[tokio::test]
+async fn an_event_of_the_greatest_depth_is_replayed() {
+    let emulator = emulator().await;
+    let config = to_pubsub(JSON_IN, &emulator, DEAD_LETTERS);
+    let scratch = Scratch::new(&config);
+    let deep = format!("{}1{}", "{\"a\":".repeat(127), "}".repeat(127));
+    scratch.run(&deep).await.assert(0, &["dead-lettering"]);
+    scratch.configure(&config.replace("'text'", "'json'\nencoding.only_fields = ['a']"));
+    replay(&scratch, &scratch.read("dead.ndjson")).await.assert(0, &[]);
+    assert_eq!(published(&emulator), [deep]);
+}
+
+#[tokio::test]
 async fn a_message_is_written_as_in_version_1() {
     let emulator = emulator().await;
     emulator.set_faults(|_| Some(Fault::refuse(Code::InvalidArgument, "Not in the schema.")));

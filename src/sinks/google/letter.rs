@@ -2,14 +2,14 @@
 //!
 //! Users keep these, so a change of format needs a new `version` and must go on reading the old.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::Utc;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 use snafu::{OptionExt, ResultExt, Snafu, ensure};
 use vector_gcp_core::{Ack, Batch, Event, Sender};
-use vector_gcp_sink::{Destination, Failure, FailurePolicy, RecordError};
+use vector_gcp_sink::{Destination, Failure, FailurePolicy, RecordError, Writer};
 
 use super::{Api, Content, Record, Router, original::Original};
 use crate::{telemetry::Meter, topology::Output};
@@ -61,11 +61,18 @@ fn write<A: Api>(id: &str, failure: Failure) -> Event {
     Event::log(letter, 0)
 }
 
-/// A dead letter that has been read back.
-pub struct Letter {
-    pub component_type: String,
-    body: Body,
+/// A sink that has been opened to send its dead letters again.
+pub struct Replayer {
+    /// Refuses a letter that is not for this sink. The writer cannot: whatever it fails to route
+    /// goes to the fallback.
+    pub parse: Parser,
+    pub writer: Writer<Letter>,
 }
+
+type Parser = Box<dyn Fn(&[u8]) -> Result<Letter, LetterError> + Send + Sync>;
+
+/// A dead letter that has been read back.
+pub struct Letter(Body);
 
 enum Body {
     /// It goes through the sink's templates and codec again.
@@ -94,45 +101,50 @@ pub enum LetterError {
     Version { found: Value },
     #[snafu(display("it has neither an `event`, nor a `message` or `task` with a `destination`"))]
     Empty,
+    #[snafu(display("it is from a `{found}` sink, and this is a `{own}` sink"))]
+    OtherType { found: String, own: &'static str },
+    #[snafu(display("its `destination` is not valid: {}", error.reason()))]
+    InvalidDestination { error: RecordError },
+    #[snafu(display("its `destination` is {destination}, but this sink would send it to {here}"))]
+    Elsewhere { destination: Destination, here: Destination },
 }
 
 impl Letter {
-    pub fn parse(line: &[u8]) -> Result<Self, LetterError> {
-        let letter: Value = serde_json::from_slice(line).context(SyntaxSnafu)?;
+    /// A letter cannot take its record out of the sink's project, or bring one in.
+    pub(super) fn parse<A: Api>(line: &[u8], api: &A) -> Result<Self, LetterError> {
+        let letter = parse_by_field(line).context(SyntaxSnafu)?;
         ensure!(letter["version"] == VERSION, VersionSnafu { found: letter["version"].clone() });
         let Written { component_type, destination, message, original } =
             Written::deserialize(letter).context(SyntaxSnafu)?;
-        let body = match message.zip(destination) {
-            Some((record, destination)) => {
-                Body::Encoded { destination: Destination::new(destination), record }
-            }
-            None => Body::Event(original.into_event().context(EmptySnafu)?),
+        ensure!(component_type == A::TYPE, OtherTypeSnafu { found: component_type, own: A::TYPE });
+        let Some((record, destination)) = message.zip(destination.map(Destination::new)) else {
+            return Ok(Self(Body::Event(original.into_event().context(EmptySnafu)?)));
         };
-        Ok(Self { component_type, body })
+        let name = api.name(destination.id());
+        let here: Destination =
+            name.map_err(|error| LetterError::InvalidDestination { error })?.into();
+        ensure!(here == destination, ElsewhereSnafu { destination, here });
+        Ok(Self(Body::Encoded { destination, record }))
     }
 
-    /// A letter cannot take its record out of the sink's project.
     pub(super) fn resolve<A: Api>(&self, router: &Router<A>) -> Result<A::Name, RecordError> {
-        match &self.body {
+        match &self.0 {
             Body::Event(event) => router.resolve(event),
-            Body::Encoded { destination, .. } => {
-                let name = router.api.name(destination.id())?;
-                let here: Destination = name.clone().into();
-                if here == *destination {
-                    Ok(name)
-                } else {
-                    Err(RecordError::new(format_args!(
-                        "its `destination` is {destination}, but this sink would send it to {here}"
-                    )))
-                }
-            }
+            Body::Encoded { destination, .. } => router.api.name(destination.id()),
         }
     }
 }
 
+/// An event may be nested to the parser's limit, so the letter around it must not count as a level.
+fn parse_by_field(line: &[u8]) -> serde_json::Result<Value> {
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_slice(line)?;
+    let parse = |(name, raw): (_, &RawValue)| Ok((name, serde_json::from_str::<Value>(raw.get())?));
+    fields.into_iter().map(parse).collect()
+}
+
 impl Record for Letter {
     fn content(&self) -> Content<'_> {
-        match &self.body {
+        match &self.0 {
             Body::Event(event) => Content::Event(event),
             Body::Encoded { record, .. } => Content::Encoded(record),
         }

@@ -13,7 +13,7 @@ use config::OnFailure;
 pub use config::{GoogleConfig, Shared};
 use deliver::Reporter;
 use futures::{FutureExt, future::BoxFuture};
-pub use letter::Letter;
+pub use letter::{Letter, Replayer};
 use original::Original;
 use serde_json::{Value, json};
 use vector_gcp_client::{CommonOptions, OpenError};
@@ -160,10 +160,15 @@ impl<A: Api> Sink for GoogleSink<A> {
         self.describe(self.common.clone()).ok()?.lineage
     }
 
-    fn open_replay(&self) -> Option<BoxFuture<'_, Result<Writer<Letter>, BoxError>>> {
+    fn open_replay(&self) -> Option<BoxFuture<'_, Result<Replayer, BoxError>>> {
         let router = Arc::clone(&self.router);
         let address = Address::PerRecord(Box::new(move |letter: &Letter| letter.resolve(&router)));
         let described = Arc::clone(&self.router.api).describe(address, self.common.clone());
-        Some(async { Ok(described.map_err(|invalid| invalid.1)?.open.await?) }.boxed())
+        let api = Arc::clone(&self.router.api);
+        let open = async move {
+            let writer = described.map_err(|invalid| invalid.1)?.open.await?;
+            Ok(Replayer { parse: Box::new(move |line| Letter::parse(line, &*api)), writer })
+        };
+        Some(open.boxed())
     }
 }

@@ -49,7 +49,10 @@ impl<A: Api> DiskBuffer<A> {
         Ok(async move {
             let _stop = AbortOnDrop(self.writer.clone());
             let all_stored = CancellationToken::new();
-            let store = async { let _when_done = all_stored.drop_guard_ref(); self.store(input, disk, &gauges).await };
+            let store = async {
+                let _when_done = all_stored.drop_guard_ref();
+                self.store(input, disk, &gauges).await
+            };
             let result = try_join(store, self.forward(&mut backlog, &all_stored, &gauges)).await;
             if let records @ 1.. = backlog.usage().records {
                 tracing::warn!(
