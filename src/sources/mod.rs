@@ -5,6 +5,7 @@ mod demo_logs;
 mod file;
 mod http_server;
 mod internal_metrics;
+mod pieces;
 mod stdin;
 mod vector;
 

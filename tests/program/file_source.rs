@@ -196,3 +196,17 @@ async fn a_thousand_files_are_followed_with_few_descriptors() {
     process.stop(Signal::TERM).await.assert(0, &[]);
     assert_eq!(emulator.counters().messages, 2000);
 }
+
+#[tokio::test]
+async fn a_line_over_the_limit_fails_the_exit_status_but_not_a_reload() {
+    let scratch = Scratch::new(&to_console("", "text"));
+    scratch.write("app.log", "x".repeat(101 << 20));
+    scratch.append("app.log", "\nbefore\n");
+    let mut process = scratch.start();
+    process.prints("before").await;
+    process.signal(Signal::HUP);
+    process.logs("reloaded the config").await;
+    scratch.append("app.log", "after\n");
+    process.prints("after").await;
+    process.stop(Signal::TERM).await.assert(1, &["the first being line 1 of app.log"]);
+}

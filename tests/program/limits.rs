@@ -43,16 +43,6 @@ impl Server {
         within_patience("it to read", stream.write_all(sent.as_ref())).await.unwrap();
         stream
     }
-
-    #[track_caller]
-    fn assert_peak_memory_below(&self, mebibytes: usize) {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
-        let peak = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
-        let peak = peak.parse::<usize>().unwrap() >> 10;
-        println!("peak memory: {peak} MiB");
-        assert!(peak < mebibytes, "it took {peak} MiB");
-    }
 }
 
 fn head(length: usize) -> String {
@@ -81,7 +71,7 @@ async fn an_oversized_request_is_refused_by_its_declared_length() {
     assert!(heard(&mut blind).await.starts_with("HTTP/1.1 413"));
     let mut long_head = server.open(format!("POST /{:065530} HTTP/1.1\r\n", 0)).await;
     assert!(heard(&mut long_head).await.starts_with("HTTP/1.1 431"));
-    server.assert_peak_memory_below(100);
+    server.process.assert_peak_memory_below(100);
 
     let server = Server::start(&vector_source(""), "", &[]).await;
     let (client, call) = (server.client.http2(), "POST /vector.Vector/PushEvents");
@@ -95,7 +85,7 @@ async fn a_body_of_unknown_length_is_cut_off_at_the_limit() {
     let head = format!("POST / HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n{:x}\r\n", 1 << 30);
     let mut stream = server.open([head.as_bytes(), &body(101 * MIB)].concat()).await;
     assert!(heard(&mut stream).await.starts_with("HTTP/1.1 413"));
-    server.assert_peak_memory_below(300);
+    server.process.assert_peak_memory_below(300);
 }
 
 #[tokio::test]
@@ -109,7 +99,7 @@ async fn a_bomb_stops_at_the_limit_on_decompressed_size() {
         let answer = server.client.send("POST /", &[("content-encoding", encoding)], bomb).await;
         answer.unwrap().assert(413, "1000000 bytes when decompressed");
     }
-    server.assert_peak_memory_below(100);
+    server.process.assert_peak_memory_below(100);
 
     let server = Server::start(&vector_source(""), "", &flags).await;
     let answer = server.client.call("vector.Vector/PushEvents", "zstd", &zstd).await;
@@ -127,7 +117,7 @@ async fn too_many_events_values_or_levels_are_refused_and_nothing_is_kept() {
     client.post(nested(128)).await.assert(400, "recursion limit");
     assert_eq!(server.emulator.counters().messages, 0);
     client.post(nested(127)).await.assert(200, "");
-    server.assert_peak_memory_below(150);
+    server.process.assert_peak_memory_below(150);
 }
 
 #[tokio::test]
@@ -146,7 +136,7 @@ async fn connections_past_the_limit_are_refused_until_the_silent_ones_are_closed
         assert_eq!(heard(stream).await, "");
     }
     server.client.post("a").await.assert(200, "");
-    server.assert_peak_memory_below(150);
+    server.process.assert_peak_memory_below(150);
 }
 
 #[tokio::test]
@@ -177,7 +167,7 @@ async fn bodies_that_together_exceed_the_budget_all_arrive() {
         answer.assert(200, "");
     }
     assert_eq!(server.emulator.counters().messages, 16 * 256);
-    server.assert_peak_memory_below(256);
+    server.process.assert_peak_memory_below(256);
 }
 
 #[tokio::test]
@@ -196,7 +186,7 @@ async fn memory_levels_off_while_senders_give_up_on_a_dead_sink_and_retry() {
         }
     };
     join_all(clients.iter().cycle().take(200).map(impatient)).await;
-    server.assert_peak_memory_below(350);
+    server.process.assert_peak_memory_below(350);
 
     server.emulator.clear_faults();
     within_patience("recovery", async { while server.client.post("a").await.status != 200 {} })

@@ -20,5 +20,6 @@ mod outages;
 mod outside;
 mod pipelines;
 mod pubsub;
+mod stdin;
 mod support;
 mod vector_source;

@@ -162,6 +162,15 @@ impl Process {
         self.child.id().unwrap()
     }
 
+    #[track_caller]
+    pub fn assert_peak_memory_below(&self, mebibytes: usize) {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let peak = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
+        let peak = peak.parse::<usize>().unwrap() >> 10;
+        println!("peak memory: {peak} MiB");
+        assert!(peak < mebibytes, "it took {peak} MiB");
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_raw(self.id() as i32).unwrap(), signal).unwrap();
     }

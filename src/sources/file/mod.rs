@@ -11,6 +11,7 @@ mod discovery;
 mod lines;
 mod mark;
 mod parcels;
+mod queues;
 mod reader;
 mod tail;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use tokio::{sync::mpsc, task::spawn_blocking};
 use tokio_util::sync::CancellationToken;
 use vector_gcp_config::Diagnostic;
 
+use super::bad_lines;
 use crate::{
     component::{BoxError, ComponentType, Role, Source, SourceContext, Task},
     config::Options,
@@ -56,7 +58,7 @@ impl Source for FileSource {
         let past = store.load(self.0.config.ignore_checkpoints)?;
         let ledger = Arc::new(Ledger::default());
         let since = past.since;
-        let reader = Reader::new(Arc::clone(&self.0), past, Arc::clone(&ledger), meter);
+        let reader = Reader::new(Arc::clone(&self.0), past, Arc::clone(&ledger), meter.clone());
         Ok(async move {
             let (sender, mut receiver) = mpsc::channel(1);
             let (span, stop) = (tracing::Span::current(), shutdown.clone());
@@ -67,10 +69,11 @@ impl Source for FileSource {
                 let parcels = futures::stream::poll_fn(move |context| receiver.poll_recv(context));
                 let relayed = relay(parcels.map(Ok), output, &shutdown).await;
                 let reader = reading.await?;
-                relayed.and(spawn_blocking(|| reader.close()).await?)
+                spawn_blocking(|| reader.close()).await?;
+                relayed
             };
             let (relayed, saved) = join(relaying, store.keep(&ledger, since, &done)).await;
-            relayed.and(saved)
+            relayed.and(saved).and_then(|()| bad_lines::finish(&meter, &shutdown))
         }
         .boxed())
     }

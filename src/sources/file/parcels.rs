@@ -19,7 +19,7 @@ use super::{
     mark::Mark,
 };
 use crate::{
-    sources::bad_lines::BadLines,
+    sources::bad_lines,
     telemetry::Meter,
     topology::{Line, Origin, Parcel},
 };
@@ -29,7 +29,6 @@ pub(super) struct Packer {
     decoder: Decoder,
     received_bytes: Counter,
     pub meter: Meter,
-    pub bad_lines: BadLines,
 }
 
 struct Part {
@@ -46,19 +45,18 @@ impl Packer {
         Self {
             decoder: Decoder::new(&DecodingConfig::default(), &settings.globals.log_schema),
             received_bytes: meter.received_bytes("file"),
-            bad_lines: BadLines::default(),
             meter,
             settings,
         }
     }
 
     /// The events of a cut, if it has any. They are unsettled in `account` from now on.
-    pub fn pack(&mut self, cut: Cut, path: &Path, account: &Account) -> Option<Parcel> {
+    pub fn pack(&self, cut: Cut, path: &Path, account: &Account) -> Option<Parcel> {
         let Cut { texts, from, to, malformed } = cut;
         let Settings { config, globals, .. } = &*self.settings;
         self.received_bytes.increment(to.offset - from.offset);
         let limit = config.max_line_bytes.into();
-        self.bad_lines.oversized(
+        bad_lines::oversized(
             &texts.frames.oversized,
             Some(path),
             limit,

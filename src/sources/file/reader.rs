@@ -1,7 +1,7 @@
 //! The thread that polls the files and reads them in turns.
 
 use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::VecDeque,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -14,10 +14,10 @@ use super::{
     discovery::Discovery,
     lines::Ending,
     parcels::Packer,
+    queues::{self, Queues},
     tail::{News, Tails},
 };
 use crate::{
-    component::BoxError,
     telemetry::Meter,
     topology::{Parcel, Shutdown},
 };
@@ -36,8 +36,8 @@ pub(super) struct Reader {
     packer: Packer,
     polled_at: Instant,
     pause: Duration,
-    /// For each family, under its first rank, the tails that have something to do.
-    queues: BTreeMap<u64, VecDeque<u64>>,
+    /// The tails that have something to do.
+    queues: Queues,
     /// The queue at or after this key has the next turn.
     next_queue: u64,
     /// Only what the next start could not find is still read.
@@ -53,7 +53,7 @@ impl Reader {
             tails,
             polled_at: now,
             pause: Duration::ZERO,
-            queues: BTreeMap::new(),
+            queues: Queues::new(),
             next_queue: 0,
             is_stopping: false,
         }
@@ -91,12 +91,11 @@ impl Reader {
     }
 
     /// To be called once every verdict is in.
-    pub fn close(mut self) -> Result<(), BoxError> {
+    pub fn close(mut self) {
         for tail in self.tails.values_mut() {
             // If this fails, the checkpoint stays a few lines earlier.
             tail.close().ok();
         }
-        self.packer.bad_lines.finish()
     }
 
     /// Finds out what there is to read at `now`.
@@ -111,17 +110,12 @@ impl Reader {
         }
         self.tails.retain(|_, tail| tail.retire(now));
 
-        self.queues.clear();
-        let mut families = HashMap::new();
-        for (&rank, tail) in &self.tails {
+        self.queues = queues::line_up(self.tails.iter().filter(|(_, tail)| {
             let has_work = tail.is_behind()
                 || tail.holds_up(now)
                 || tail.ending(now, self.is_stopping) != Ending::Nothing;
-            if has_work && (!self.is_stopping || tail.is_gone()) {
-                let first = *families.entry(tail.family).or_insert(rank);
-                self.queues.entry(first).or_default().push_back(rank);
-            }
-        }
+            has_work && (!self.is_stopping || tail.is_gone())
+        }));
         let pause = if news == News::None { self.pause * 2 } else { Duration::ZERO };
         let shortest = SHORTEST_PAUSE + PAUSE_PER_FILE * self.tails.len() as u32;
         (self.polled_at, self.pause) = (now, pause.max(shortest).min(LONGEST_PAUSE));
@@ -139,7 +133,7 @@ impl Reader {
         let ending = tail.ending(self.polled_at, self.is_stopping);
         let mut parcels = Vec::new();
         if tail.is_behind() || ending != Ending::Nothing {
-            parcels = tail.turn(ending, &mut self.packer);
+            parcels = tail.turn(ending, &self.packer);
         } else if tail.holds_up(self.polled_at) {
             queue.clear();
         } else {

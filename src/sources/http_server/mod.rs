@@ -10,13 +10,14 @@ use config::HttpServerConfig;
 use fields::RequestFields;
 use http::{HeaderMap, Method, StatusCode, header::CONTENT_ENCODING};
 use hyper::body::Body;
-use pieces::{Cutter, Pieces};
+use pieces::Pieces;
 use vector_gcp_config::Diagnostic;
 use vector_gcp_core::{
     SourceFields,
     decode::{Decoded, Decoder, DecodingCodec, Framer, Frames},
 };
 
+use super::pieces::Cutter;
 use crate::{
     component::{BoxError, Claim, ComponentType, Role, Source, SourceContext, Task},
     config::{Globals, Options, SourceOptions},
@@ -108,7 +109,7 @@ impl Handler for Endpoint {
             RequestFields::new(config, &globals.log_schema, request, peer);
         let cutter = Cutter { is_json: decoder.codec() == DecodingCodec::Json, added_bytes };
         let bytes = body.len();
-        let Pieces { pieces, skipped } = cutter.cut(framer.clone(), body)?;
+        let Pieces { pieces, skipped } = Pieces::cut(&cutter, framer.clone(), body)?;
         self.report_skipped(skipped);
         admitted.deliver(bytes, pieces, move |piece| decode(decoder, piece, &fields)).await?;
         Ok(reply(*success, "text/plain", ""))

@@ -46,6 +46,16 @@ impl Tail {
         self.is_rotated() && now - self.moved_at < 2 * GRACE && self.awaits(Ending::File)
     }
 
+    /// When it was last seen to be written, unless later files must wait for it regardless.
+    pub fn live_until(&self) -> Option<Instant> {
+        self.written_at.filter(|_| !self.is_rotated() && !self.settings.config.oldest_first)
+    }
+
+    /// Whether it began too early to have taken over from a file that was live until then.
+    pub fn overlaps(&self, live_until: Option<Instant>) -> bool {
+        self.begun_at.zip(live_until).is_some_and(|(begun, until)| begun + GRACE <= until)
+    }
+
     /// Whether the next start could not read what is left of it.
     pub fn is_gone(&self) -> bool {
         self.content.as_ref().is_none_or(|content| content.stat.is_deleted)

@@ -27,7 +27,7 @@ use super::{
 /// How long a tail whose file is gone waits for a copy.
 const MOURNING: Duration = Duration::from_secs(60);
 
-/// By rank: of two files of one family, the one with the lower is read first.
+/// By rank: of two files of one family, the one with the lower is the earlier.
 pub(super) type Tails = BTreeMap<u64, Tail>;
 
 pub(super) struct Tail {
@@ -46,6 +46,9 @@ pub(super) struct Tail {
     /// When the file was last seen to be written or rotated, and when it was last rotated.
     changed_at: Instant,
     moved_at: Instant,
+    /// When the file was first seen to have bytes, and when it was last seen to be written.
+    begun_at: Option<Instant>,
+    written_at: Option<Instant>,
     /// Whether `include` matches it.
     is_listed: bool,
     /// Why it cannot be read, as last reported.
@@ -73,6 +76,8 @@ impl Tail {
             goal: 0,
             changed_at: now,
             moved_at: now,
+            begun_at: None,
+            written_at: None,
             is_listed: true,
             problem: None,
         })

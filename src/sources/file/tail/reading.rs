@@ -39,7 +39,7 @@ impl Tail {
     }
 
     /// Reads one piece if it is behind, or else hands out what `ending` finishes.
-    pub fn turn(&mut self, ending: Ending, packer: &mut Packer) -> Vec<Parcel> {
+    pub fn turn(&mut self, ending: Ending, packer: &Packer) -> Vec<Parcel> {
         let mut cuts = Vec::new();
         match self.advance(ending, &mut cuts) {
             Ok(()) => self.problem = None,
@@ -59,7 +59,11 @@ impl Tail {
         content.refresh()?;
         let is_written = content.stat.is_written_since(&before);
         let has_left = content.stat != before && self.is_listed && !content.is_at_its_path();
+        if content.stat.size > 0 {
+            self.begun_at.get_or_insert(now);
+        }
         if is_written {
+            self.written_at = Some(now);
             (self.changed_at, self.read.finished_size) = (now, None);
             match &self.cutter {
                 Some(cutter) if cutter.seen().0.is_in(content)? => {}

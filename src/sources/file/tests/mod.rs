@@ -121,7 +121,7 @@ impl Run {
     }
 
     fn stop(self) {
-        self.reader.close().unwrap();
+        self.reader.close();
         (self.save)();
     }
 

@@ -1,5 +1,7 @@
 //! Files that are renamed, truncated, copied, compressed and deleted.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{Logs, NOTHING, field, gzip, origin};
@@ -166,6 +168,48 @@ fn files_take_turns_unless_the_oldest_goes_first() {
         let parcels = run.read();
         assert_eq!(parcels.iter().position(|parcel| parcel.events.len() == 1), Some(turn));
     }
+}
+
+/// The files that get the first turns, once `busy` has been written for five seconds more than the
+/// others. Each has a backlog, and they were found in the order of `names`.
+fn turns(names: &[&str], busy: &str) -> Vec<String> {
+    let logs = Logs::plain("*.log*");
+    let mut run = logs.start();
+    for name in names.iter().chain(&[busy; 5]) {
+        logs.append(name, format!("{name:999}\n").repeat(600));
+        run.now += Duration::from_secs(1);
+        run.reader.poll(run.now);
+    }
+    let first = |parcel| field(parcel, "message")[0].trim_end().to_owned();
+    let mut turns: Vec<_> = run.read().iter().map(first).collect();
+    turns.dedup();
+    turns
+}
+
+#[test]
+fn a_file_that_goes_on_being_written_takes_turns_with_its_numbered_sibling() {
+    let names = ["worker-1.log", "worker-2.log"];
+    assert_eq!(turns(&names, names[0])[..4], names.repeat(2));
+}
+
+#[test]
+fn a_backlog_of_numbered_or_dated_files_is_read_in_order() {
+    for names in [
+        ["app.log.2", "app.log.1", "app.log"],
+        ["app-1.log", "app-2.log", "app-3.log"],
+        ["app-2025-03-01.log", "app-2025-03-02.log", "app-2025-03-03.log"],
+    ] {
+        assert_eq!(turns(&names, names[2]), names);
+    }
+}
+
+#[test]
+fn a_dated_file_waits_for_its_predecessor_beside_a_live_sibling() {
+    let names = ["w-1-0301.log", "w-2-0301.log", "w-2-0302.log"];
+    let turns = turns(&names, names[0]);
+    assert_eq!(turns[..2], names[..2]);
+    let last_of_the_old = turns.iter().rposition(|name| name == names[1]).unwrap();
+    assert!(!turns[..last_of_the_old].contains(&names[2].into()), "{turns:?}");
 }
 
 #[test]

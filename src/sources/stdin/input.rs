@@ -1,0 +1,116 @@
+//! Takes frames from standard input, through reloads and up to a stop.
+
+use std::{io, sync::LazyLock, time::Duration};
+
+use bytes::BytesMut;
+use rustix::stdio::stdin;
+use tokio::{
+    sync::{Mutex, MutexGuard},
+    task::JoinHandle,
+};
+use vector_gcp_core::decode::{Framer, Frames};
+
+use crate::{component::BoxError, topology::Shutdown};
+
+const READ_BYTES: usize = 256 << 10;
+
+/// At a stop, a writer that sends nothing for this long has ended its last frame.
+const IDLE: Duration = Duration::from_millis(100);
+
+/// The reads that a stop allows for an unfinished frame: two take what a pipe holds, and the third
+/// shows whether more is coming.
+const LAST_READS: u8 = 3;
+
+/// What has been taken from standard input but is not a frame yet. It outlives a reload.
+static UNREAD: LazyLock<Mutex<Unread>> = LazyLock::new(Mutex::default);
+
+#[derive(Default)]
+struct Unread {
+    buffer: BytesMut,
+    /// A read into the room behind the buffer, so that the two are joined without a copy.
+    reading: Option<JoinHandle<io::Result<BytesMut>>>,
+    /// The last pipeline's, which knows the line number.
+    framer: Option<Framer>,
+}
+
+pub(super) struct Input {
+    unread: MutexGuard<'static, Unread>,
+    framer: Framer,
+    shutdown: Shutdown,
+    at_end: bool,
+    reads_since_stop: u8,
+}
+
+impl Input {
+    pub async fn open(mut framer: Framer, shutdown: Shutdown) -> Self {
+        // Fewer, larger reads. This fails harmlessly if the input is not a pipe.
+        #[cfg(target_os = "linux")]
+        rustix::pipe::fcntl_setpipe_size(stdin(), READ_BYTES).ok();
+        let unread = UNREAD.lock().await;
+        unread.framer.iter().for_each(|earlier| framer.take_over(earlier));
+        Self { unread, framer, shutdown, at_end: false, reads_since_stop: 0 }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Frames>, BoxError> {
+        loop {
+            let Unread { buffer, reading, .. } = &mut *self.unread;
+            if let Some(frames) = self.framer.split(buffer, self.at_end)? {
+                return Ok(Some(frames));
+            }
+            let is_stopping = self.shutdown.has_begun();
+            let is_spent = buffer.is_empty() || self.reads_since_stop == LAST_READS;
+            if self.at_end
+                || self.shutdown.is_reload()
+                || (is_stopping && reading.is_none() && is_spent)
+            {
+                return Ok(None);
+            }
+            tokio::select! {
+                biased;
+                read = reading.get_or_insert_with(|| read_behind(buffer)) => {
+                    *reading = None;
+                    let read = read??;
+                    self.at_end = read.is_empty();
+                    self.reads_since_stop += u8::from(is_stopping);
+                    buffer.unsplit(read);
+                }
+                () = self.shutdown.begun(), if !is_stopping => {}
+                // If bytes are waiting, it is the read that is slow and not the writer.
+                () = tokio::time::sleep(IDLE), if is_stopping => {
+                    self.at_end = rustix::io::ioctl_fionread(stdin()).unwrap_or(0) == 0;
+                }
+            }
+        }
+    }
+
+    /// Leaves the rest to the next pipeline, or says where reading stopped if there is none.
+    pub fn close(mut self) {
+        if !self.at_end && !self.shutdown.is_reload() {
+            let place = match self.framer.ended() {
+                Some(lines) => format!("after line {lines}"),
+                None => "in a line that is over the limit".into(),
+            };
+            match self.unread.buffer.len() {
+                0 => tracing::info!("stopped reading standard input {place}"),
+                bytes => tracing::warn!(
+                    "stopped reading standard input {place}; {bytes} bytes of an unfinished line were not sent"
+                ),
+            }
+        }
+        self.unread.framer = Some(self.framer);
+    }
+}
+
+fn read_behind(buffer: &mut BytesMut) -> JoinHandle<io::Result<BytesMut>> {
+    // Short reads share one allocation, so that a trickle of lines does not pin a large one each.
+    if buffer.capacity() - buffer.len() < READ_BYTES / 8 {
+        buffer.reserve(READ_BYTES);
+    }
+    let mut room = buffer.split_off(buffer.len());
+    tokio::task::spawn_blocking(move || {
+        room.resize(room.capacity().min(READ_BYTES), 0);
+        let count = rustix::io::retry_on_intr(|| rustix::io::read(stdin(), &mut room[..]))?;
+        room.truncate(count);
+        Ok(room)
+    })
+}
