@@ -46,7 +46,7 @@ struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     run: run::Args,
-    /// Worker threads; by default one for each core, up to 4
+    /// Worker threads; by default one for every two cores, up to 4
     #[arg(short, long, env = "VECTOR_THREADS")]
     threads: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -125,11 +125,10 @@ pub fn main() -> ExitCode {
     // This is the only recorder that is ever set.
     metrics::set_global_recorder(&RECORDER).ok();
 
-    // A pipeline has few busy tasks, and every further thread costs memory.
-    let threads = cli.threads.map_or_else(
-        || std::thread::available_parallelism().map_or(1, usize::from).min(4),
-        usize::from,
-    );
+    // Reading, syncing and the kernel's networking run beside the workers, a pipeline has few busy
+    // tasks, and events that cross between cores cost more CPU.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = cli.threads.map_or((cores / 2).clamp(1, 4), usize::from);
     let result = match tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
         .enable_all()

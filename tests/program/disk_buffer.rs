@@ -1,6 +1,6 @@
 //! A disk buffer, from one run to the next.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+use std::{collections::BTreeSet, fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
 use rustix::process::Signal;
 use vector_gcp_emulator::{Emulator, Fault};
@@ -151,4 +151,19 @@ async fn starting_over_vectors_own_buffer_is_refused_until_it_is_drained() {
         let ended = scratch.run("").await;
         assert_eq!(ended.assert(code, &[]).stderr.contains("move that directory away"), code == 78);
     }
+}
+
+#[tokio::test]
+async fn a_full_buffer_goes_on_sending_until_a_reload_has_stored_all_that_was_read() {
+    let emulator = emulator().await;
+    emulator.set_faults(|_| Some(Fault::Delay(std::time::Duration::from_millis(100))));
+    let scratch = Scratch::new(&buffered(&emulator, "max_in_flight_messages = 10"));
+    let input: Vec<_> = (0..1800).map(|number| format!("{number:01000}")).collect();
+    let mut process = scratch.start();
+    process.feed(lines(&input)).await;
+    process.signal(Signal::HUP);
+    process.logs("reloaded").await;
+    emulator.clear_faults();
+    process.finish().await.assert(0, &[]);
+    assert_eq!(BTreeSet::from_iter(published(&emulator)), BTreeSet::from_iter(input));
 }

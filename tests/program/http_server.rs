@@ -219,3 +219,13 @@ async fn kills_lose_no_acknowledged_request_with_a_memory_buffer() {
 async fn kills_lose_no_acknowledged_request_with_a_disk_buffer() {
     kills_lose_no_acknowledged_request("buffer = { type = 'disk', max_size = 10000000 }").await;
 }
+
+#[tokio::test]
+async fn nothing_in_a_long_request_overtakes_a_failed_event_and_then_the_key_resumes() {
+    let pipeline = Pipeline::new(JSON_IN, &format!("{TEXT}\nordering_key = 'k'")).await;
+    let (_process, client) = pipeline.start().await;
+    let sound = "{\"message\":\"m\"}\n";
+    client.post(format!("{{}}\n{}", sound.repeat(5000))).await.assert(400, "5001 of the request's");
+    client.post(sound).await.assert(200, "");
+    assert_eq!(published(&pipeline.emulator), ["m"]);
+}
