@@ -167,3 +167,15 @@ async fn a_full_buffer_goes_on_sending_until_a_reload_has_stored_all_that_was_re
     process.finish().await.assert(0, &[]);
     assert_eq!(BTreeSet::from_iter(published(&emulator)), BTreeSet::from_iter(input));
 }
+
+#[tokio::test]
+async fn removing_the_buffer_from_the_config_keeps_its_backlog_and_says_so() {
+    let emulator = emulator().await;
+    let scratch = Scratch::new(&buffered(&emulator, ""));
+    strand(&scratch, &emulator, &["a\nb\n"]).await;
+    scratch.configure(&to_pubsub(TEXT_IN, &emulator, ""));
+    scratch.run("").await.assert(0, &["2 events wait in"]);
+    scratch.configure(&buffered(&emulator, ""));
+    scratch.run("").await.assert(0, &[]);
+    assert_eq!(published(&emulator), ["a", "b"]);
+}

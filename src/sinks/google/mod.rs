@@ -134,14 +134,15 @@ impl<A: Api> Sink for GoogleSink<A> {
             let writer = self.describe(common).map_err(|invalid| invalid.1)?.open.await?;
             let health = Some(writer.check_health().boxed());
             let reporter = Reporter { id: meter.id().into(), destination_option: A::DESTINATION };
+            let data_dir = self.data_dir.clone();
             if self.buffer.kind == BufferKind::Memory {
-                return Ok(OpenSink {
-                    health,
-                    start: Box::new(|input| Ok(deliver::run(input, writer, reporter).boxed())),
-                });
+                let start = move |input| {
+                    disk::warn_of_backlog(&data_dir, meter.id());
+                    Ok(deliver::run(input, writer, reporter).boxed())
+                };
+                return Ok(OpenSink { health, start: Box::new(start) });
             }
-            let (api, config, data_dir) =
-                (Arc::clone(&self.router.api), self.buffer, self.data_dir.clone());
+            let (api, config) = (Arc::clone(&self.router.api), self.buffer);
             let buffer = disk::DiskBuffer { api, writer, reporter, config, meter, shutdown };
             Ok(OpenSink { health, start: Box::new(move |input| buffer.start(&data_dir, input)) })
         }

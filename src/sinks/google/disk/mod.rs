@@ -4,7 +4,11 @@
 mod entry;
 mod vector;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::{FutureExt, future::try_join};
 use tokio::task::JoinSet;
@@ -38,10 +42,29 @@ pub(super) struct DiskBuffer<A> {
     pub shutdown: Shutdown,
 }
 
+/// Where a sink's buffer is within `data_dir`.
+fn location(id: &str) -> PathBuf {
+    Path::new("buffer/gcp").join(id)
+}
+
+/// For a sink without a disk buffer: says so if it had one, and that still holds events.
+pub(super) fn warn_of_backlog(data_dir: &Path, id: &str) {
+    let directory = data_dir.join(location(id));
+    if directory.is_dir()
+        && let Ok((_, backlog)) = buffer::open(&directory, u64::MAX)
+        && let records @ 1.. = backlog.usage().records
+    {
+        tracing::warn!(
+            "{records} events wait in {}: set `buffer.type = \"disk\"` again to send them",
+            directory.display()
+        );
+    }
+}
+
 impl<A: Api> DiskBuffer<A> {
     pub fn start(self, data_dir: &Path, input: Input) -> Result<Task, BoxError> {
         vector::refuse_undrained(data_dir, self.meter.id())?;
-        let directory = data_dir::claim(data_dir, Path::new("buffer/gcp").join(self.meter.id()))?;
+        let directory = data_dir::claim(data_dir, location(self.meter.id()))?;
         let max_size = self.config.max_size.map_or(0, |size| size.get() as u64);
         let (disk, mut backlog) = buffer::open(&directory, max_size)?;
         let gauges = BufferMeter::new(&self.meter, self.config);
