@@ -78,6 +78,24 @@ impl Drop for AbortOnDrop {
     }
 }
 
+/// Waits for more work, unless one of `tasks` fails first.
+pub(super) async fn next<T>(
+    tasks: &mut JoinSet<Result<(), BoxError>>,
+    work: impl Future<Output = T>,
+) -> Result<T, BoxError> {
+    // Lets the network catch up first. A fast source would otherwise keep the sink at its cap,
+    // which doubles the memory in use and sends nothing sooner.
+    tokio::task::yield_now().await;
+    let mut work = std::pin::pin!(work);
+    loop {
+        tokio::select! {
+            biased;
+            Some(ended) = tasks.join_next() => ended??,
+            work = &mut work => return Ok(work),
+        }
+    }
+}
+
 /// Waits for every task, and returns the first error.
 pub(super) async fn drain(tasks: &mut JoinSet<Result<(), BoxError>>) -> Result<(), BoxError> {
     while let Some(ended) = tasks.join_next().await {
@@ -94,16 +112,7 @@ pub(super) async fn run(
     let AbortOnDrop(writer) = &AbortOnDrop(writer);
     // Receipts are awaited apart, so that sources hear of them while this task waits for room.
     let mut receipts = JoinSet::new();
-    loop {
-        let batch = tokio::select! {
-            biased;
-            Some(ended) = receipts.join_next() => {
-                ended??;
-                continue;
-            }
-            batch = input.recv() => batch,
-        };
-        let Some(batch) = batch else { break };
+    while let Some(batch) = next(&mut receipts, input.recv()).await? {
         let encoded = writer.encode(&batch.events, batch.ack.sequence());
         let (pending, reporter) = (Pending::from(batch), reporter.clone());
         let receipt = writer.submit_encoded(encoded).await?;

@@ -19,7 +19,7 @@ use vector_gcp_sink::{Sequence, Writer};
 
 use super::{
     Api,
-    deliver::{AbortOnDrop, Pending, Reporter, drain},
+    deliver::{AbortOnDrop, Pending, Reporter, drain, next},
 };
 use crate::{
     component::{BoxError, Task},
@@ -96,16 +96,7 @@ impl<A: Api> DiskBuffer<A> {
         gauges: &BufferMeter,
     ) -> Result<(), BoxError> {
         let mut syncs = JoinSet::new();
-        loop {
-            let batch = tokio::select! {
-                biased;
-                Some(ended) = syncs.join_next() => {
-                    ended??;
-                    continue;
-                }
-                batch = input.recv() => batch,
-            };
-            let Some(batch) = batch else { break };
+        while let Some(batch) = next(&mut syncs, input.recv()).await? {
             let encoded = self.writer.encode(&batch.events, batch.ack.sequence());
             let pending = Pending::from(batch);
             let mut synced = Vec::new();
@@ -162,15 +153,7 @@ impl<A: Api> DiskBuffer<A> {
     ) -> Result<(), BoxError> {
         let sequence = Sequence::default();
         loop {
-            let item = tokio::select! {
-                biased;
-                Some(ended) = receipts.join_next() => {
-                    ended??;
-                    continue;
-                }
-                item = backlog.next() => item?,
-            };
-            let (bytes, records, lease) = match item {
+            let (bytes, records, lease) = match next(receipts, backlog.next()).await?? {
                 Some(Item::Entry { bytes, records, lease }) => (bytes, records, lease),
                 Some(Item::Damage(damage)) => {
                     tracing::error!("{damage}");
