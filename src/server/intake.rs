@@ -52,12 +52,12 @@ impl Intake {
         handler: impl FnOnce(Self) -> H,
     ) -> Task {
         let output = Arc::new(output);
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let workers = tokio::runtime::Handle::current().metrics().num_workers();
         let handler = handler(Self {
             output: Arc::downgrade(&output),
             budget: Budget::new(),
             requests: Semaphore::new(limits::REQUESTS),
-            turns: Semaphore::new(cores.min(MAX_TURNS)),
+            turns: Semaphore::new(workers.min(MAX_TURNS)),
             shutdown: shutdown.clone(),
             received_bytes: meter.received_bytes(protocol),
             max_decompressed_bytes: globals.invocation.max_decompressed_bytes,

@@ -121,7 +121,7 @@ impl<'a> Topology<'a> {
 
 /// A transform passes on this many events at a time, so that their trees are still in the CPU's
 /// cache when they are encoded and freed.
-const SLICE: usize = 128;
+const SLICE: usize = 64;
 
 async fn run_transform(
     transform: Arc<dyn Transform>,

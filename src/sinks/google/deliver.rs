@@ -6,6 +6,9 @@ use vector_gcp_sink::{Cause, Failure, Outcome, Report, Writer};
 
 use crate::{component::BoxError, topology::Input};
 
+/// With more records than this in the sink, the network gets a turn before each further batch.
+const BACKLOG: u64 = 2000;
+
 /// Words failures for the source that they go back to.
 #[derive(Clone)]
 pub(super) struct Reporter {
@@ -80,12 +83,15 @@ impl Drop for AbortOnDrop {
 
 /// Waits for more work, unless one of `tasks` fails first.
 pub(super) async fn next<T>(
+    writer: &Writer<Event>,
     tasks: &mut JoinSet<Result<(), BoxError>>,
     work: impl Future<Output = T>,
 ) -> Result<T, BoxError> {
-    // Lets the network catch up first. A fast source would otherwise keep the sink at its cap,
+    // A fast source would otherwise starve the connection's task and keep the sink at its cap,
     // which doubles the memory in use and sends nothing sooner.
-    tokio::task::yield_now().await;
+    if writer.totals().held > BACKLOG {
+        tokio::task::yield_now().await;
+    }
     let mut work = std::pin::pin!(work);
     loop {
         tokio::select! {
@@ -112,7 +118,7 @@ pub(super) async fn run(
     let AbortOnDrop(writer) = &AbortOnDrop(writer);
     // Receipts are awaited apart, so that sources hear of them while this task waits for room.
     let mut receipts = JoinSet::new();
-    while let Some(batch) = next(&mut receipts, input.recv()).await? {
+    while let Some(batch) = next(writer, &mut receipts, input.recv()).await? {
         let encoded = writer.encode(&batch.events, batch.ack.sequence());
         let (pending, reporter) = (Pending::from(batch), reporter.clone());
         let receipt = writer.submit_encoded(encoded).await?;

@@ -40,7 +40,7 @@ pub struct Fields<'a>(pub &'a [u8]);
 
 impl<'a> Fields<'a> {
     /// The next field and its number.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Result<Option<(u64, Field<'a>)>, WireError> {
         if self.0.is_empty() { Ok(None) } else { self.field().context(SyntaxSnafu).map(Some) }
     }

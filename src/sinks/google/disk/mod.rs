@@ -96,7 +96,7 @@ impl<A: Api> DiskBuffer<A> {
         gauges: &BufferMeter,
     ) -> Result<(), BoxError> {
         let mut syncs = JoinSet::new();
-        while let Some(batch) = next(&mut syncs, input.recv()).await? {
+        while let Some(batch) = next(&self.writer, &mut syncs, input.recv()).await? {
             let encoded = self.writer.encode(&batch.events, batch.ack.sequence());
             let pending = Pending::from(batch);
             let mut synced = Vec::new();
@@ -153,19 +153,20 @@ impl<A: Api> DiskBuffer<A> {
     ) -> Result<(), BoxError> {
         let sequence = Sequence::default();
         loop {
-            let (bytes, records, lease) = match next(receipts, backlog.next()).await?? {
-                Some(Item::Entry { bytes, records, lease }) => (bytes, records, lease),
-                Some(Item::Damage(damage)) => {
-                    tracing::error!("{damage}");
-                    self.meter
-                        .counter("buffer_errors_total", &[("buffer_id", self.meter.id())])
-                        .increment(1);
-                    self.meter.discard(damage.records as usize, false);
-                    gauges.holds(backlog.usage().records, backlog.usage().bytes);
-                    continue;
-                }
-                None => return Ok(()),
-            };
+            let (bytes, records, lease) =
+                match next(&self.writer, receipts, backlog.next()).await?? {
+                    Some(Item::Entry { bytes, records, lease }) => (bytes, records, lease),
+                    Some(Item::Damage(damage)) => {
+                        tracing::error!("{damage}");
+                        self.meter
+                            .counter("buffer_errors_total", &[("buffer_id", self.meter.id())])
+                            .increment(1);
+                        self.meter.discard(damage.records as usize, false);
+                        gauges.holds(backlog.usage().records, backlog.usage().bytes);
+                        continue;
+                    }
+                    None => return Ok(()),
+                };
             let stored = entry::read(A::TYPE, &bytes, |id| self.api.name(id).map(Into::into))?;
             let encoded =
                 self.writer.restore(stored.iter().map(entry::Stored::as_record), &sequence);
