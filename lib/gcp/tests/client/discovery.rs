@@ -36,6 +36,19 @@ async fn metadata(universe: &'static str, outage: usize) -> Arc<Server> {
     .await
 }
 
+/// The auth library prefers the process's `GCE_METADATA_HOST` to the test's own mock. If that is
+/// set, this runs the test in a process without it, and asserts that it passes there.
+fn passes_without_metadata_variable(test: &str) -> bool {
+    if std::env::var_os("GCE_METADATA_HOST").is_none() {
+        return false;
+    }
+    let mut rerun = std::process::Command::new(std::env::current_exe().unwrap());
+    rerun.args(["--exact", &format!("discovery::{test}")]).env_remove("GCE_METADATA_HOST");
+    let report = String::from_utf8(rerun.output().unwrap().stdout).unwrap();
+    assert!(report.contains("ok. 1 passed"), "{report}");
+    true
+}
+
 #[tokio::test]
 async fn the_variable_comes_before_gclouds_file_and_must_be_usable() {
     let home = tempfile::tempdir().unwrap();
@@ -60,6 +73,9 @@ async fn the_variable_comes_before_gclouds_file_and_must_be_usable() {
 
 #[tokio::test]
 async fn the_metadata_server_gives_an_identity_and_tokens() {
+    if passes_without_metadata_variable("the_metadata_server_gives_an_identity_and_tokens") {
+        return;
+    }
     let (api, metadata) =
         (Server::echo(Setup::default()).await, metadata("googleapis.com", 0).await);
     let connection = open_on(&metadata, &api).await.unwrap();
@@ -84,6 +100,9 @@ async fn with_no_credentials_every_place_is_listed() {
 
 #[tokio::test]
 async fn a_machine_without_a_service_account_has_no_credentials() {
+    if passes_without_metadata_variable("a_machine_without_a_service_account_has_no_credentials") {
+        return;
+    }
     let api = Server::echo(Setup::default()).await;
     let metadata = Server::start(|_, _| Some(reply(404, &[], ""))).await;
     assert_says(&open_on(&metadata, &api).await.unwrap_err(), &["no service account", "404"]);
@@ -91,6 +110,9 @@ async fn a_machine_without_a_service_account_has_no_credentials() {
 
 #[tokio::test]
 async fn a_metadata_outage_is_not_missing_credentials() {
+    if passes_without_metadata_variable("a_metadata_outage_is_not_missing_credentials") {
+        return;
+    }
     let (api, metadata) =
         (Server::echo(Setup::default()).await, metadata("googleapis.com", 4).await);
     let connection = open_on(&metadata, &api).await.unwrap();
