@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use crate::{
-    BoxError, FailurePolicy, Refusal, RefusalKind, Request, Service, SinkError,
+    BoxError, FailurePolicy, Refusal, RefusalKind, Request, Service, SinkError, Totals,
     engine::{Batch, Casualty, Engine, Job},
 };
 
@@ -60,6 +60,10 @@ impl Shared {
             self.work.notify_one();
         }
         result
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.lock().engine.totals()
     }
 
     /// Lets the driver end once it has settled what it holds.

@@ -86,7 +86,7 @@ impl<T: 'static> Writer<T> {
 
     /// How many records have met each fate.
     pub fn totals(&self) -> Totals {
-        self.0.shared.update(|engine, _| engine.totals())
+        self.0.shared.totals()
     }
 
     /// Stops at once. Every open receipt resolves to [`SinkError::Aborted`].
