@@ -8,7 +8,7 @@ use std::{fmt, path::PathBuf};
 use futures::future::BoxFuture;
 use schemars::{Schema, SchemaGenerator};
 use vector_gcp_config::Diagnostic;
-use vector_gcp_core::Event;
+use vector_gcp_event::Event;
 pub use vector_gcp_sink::BoxError;
 use vector_gcp_sink::{Dataset, Health};
 

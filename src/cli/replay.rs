@@ -7,7 +7,7 @@ use std::{
 
 use bytes::{Bytes, BytesMut};
 use tokio::io::AsyncReadExt;
-use vector_gcp_core::decode::{FrameLimit, Framer, Frames};
+use vector_gcp_codec::decode::{FrameLimit, Framer, Frames};
 use vector_gcp_sink::Outcome;
 
 use super::{

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_client::ProxyOptions;
 use vector_gcp_config::{Diagnostic, Diagnostics, Node};
-use vector_gcp_core::LogSchema;
+use vector_gcp_event::LogSchema;
 use vrl::compiler::TimeZone;
 
 use super::{

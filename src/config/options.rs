@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
 use serde::de::DeserializeOwned;
+use vector_gcp_codec::template::{Template, TemplateText};
 use vector_gcp_config::{Diagnostic, Diagnostics, Node};
-use vector_gcp_core::template::{Template, TemplateText};
 
 use super::{Globals, SinkOptions};
 

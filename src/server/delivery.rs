@@ -4,10 +4,10 @@ use std::{collections::VecDeque, fmt, sync::Arc};
 
 use futures::FutureExt;
 use serde::Serialize;
-use vector_gcp_core::{Ack, Batch, PendingVerdict, Sender, Verdict, decode::Decoded};
-use vector_gcp_sink::Sequence;
+use vector_gcp_event::{Ack, Batch, PendingVerdict, Sender, Sequence, Verdict};
 
 use super::{Refusal, intake::Admitted, limits};
+use crate::topology::Parcel;
 
 /// A body of up to so many pieces' worth is decoded once, and held until all of it is known to be
 /// sound. A larger one is decoded twice instead: first to check it, then to send it.
@@ -42,7 +42,7 @@ pub(super) struct Failure {
 struct Sent {
     verdict: PendingVerdict,
     events_before: usize,
-    lines: Vec<u64>,
+    first_line: Option<u64>,
 }
 
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl Admitted<'_> {
         self,
         bytes: usize,
         pieces: Vec<P>,
-        decode: impl Fn(&P) -> Result<Decoded, Refusal>,
+        decode: impl Fn(&P) -> Result<Parcel, Refusal>,
     ) -> Result<(), Refusal> {
         let Self { intake, output, share, place: _place } = self;
         intake.received_bytes.increment(bytes as u64);
@@ -80,9 +80,9 @@ impl Admitted<'_> {
         for group in pieces.chunks(if is_held { HELD_PIECES } else { 1 }) {
             let _turn = intake.turns.acquire().await;
             let parcels: Vec<_> = group.iter().map(&decode).collect::<Result<_, _>>()?;
-            for Decoded { events, lines, .. } in parcels {
+            for Parcel { events, first_line, .. } in parcels {
                 let (ack, verdict) = Ack::within(sequence.clone(), Sender::Told);
-                ledger.unsettled.push_back(Sent { verdict, events_before, lines });
+                ledger.unsettled.push_back(Sent { verdict, events_before, first_line });
                 events_before += events.len();
                 output.send(Batch { events, ack }).await;
             }
@@ -105,16 +105,16 @@ impl Ledger {
     async fn settle_next(&mut self) -> Option<()> {
         let Verdict { mut failures, interrupted } =
             (&mut self.unsettled.front_mut()?.verdict).await;
-        let Sent { events_before, lines, .. } = self.unsettled.pop_front()?;
+        let Sent { events_before, first_line, .. } = self.unsettled.pop_front()?;
         self.is_interrupted |= interrupted;
         // Several sinks may fail the same event.
         failures.sort_by_key(|failure| (failure.position, failure.retryable));
         failures.dedup_by_key(|failure| failure.position);
         for failure in failures {
-            let (index, reason) = (failure.position as usize, failure.reason);
+            let (index, reason) = (failure.position.index as usize, failure.reason);
             self.failures.add(Failure {
                 position: events_before + index + 1,
-                line: lines.get(index).copied(),
+                line: first_line.map(|first| first + u64::from(failure.position.line)),
                 reason: reason[..reason.floor_char_boundary(REASON_BYTES)].to_owned(),
                 retryable: failure.retryable,
             });

@@ -6,12 +6,12 @@ use futures::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_client::{CommonOptions, ConnectionOptions};
-use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{
-    Event, Field, TargetPath,
+use vector_gcp_codec::{
     encode::Encoder,
     template::{RenderError, Template, TemplateText},
 };
+use vector_gcp_config::Diagnostic;
+use vector_gcp_event::{Event, Field, TargetPath};
 use vector_gcp_pubsub::{
     BuildError, CreateDisposition, Draft, Message, ProjectId, PubSubSink, PublisherOptions,
     RecordError, Topic, TopicCreateOptions,

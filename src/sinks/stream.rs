@@ -6,11 +6,11 @@ use futures::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tracing::Span;
-use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{
-    Batch, Event, EventFailure,
-    encode::{EncodeError, Encoder, EncodingConfig, OutputFraming, OutputFramingConfig},
+use vector_gcp_codec::encode::{
+    EncodeError, Encoder, EncodingConfig, OutputFraming, OutputFramingConfig,
 };
+use vector_gcp_config::Diagnostic;
+use vector_gcp_event::{Batch, Event, EventFailure, Position};
 
 use crate::{
     component::{BoxError, Task},
@@ -59,7 +59,7 @@ pub struct Group<'a> {
 #[derive(Clone, Copy)]
 pub struct Place {
     batch: usize,
-    position: u32,
+    position: Position,
 }
 
 impl<'a> Group<'a> {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use snafu::Snafu;
-use vector_gcp_core::decode::FrameLimit;
+use vector_gcp_codec::decode::FrameLimit;
 
 use crate::{
     component::BoxError,

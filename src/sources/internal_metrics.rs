@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::MissedTickBehavior;
 use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{Event, metric::TagValues};
+use vector_gcp_event::{Event, Position, metric::TagValues};
 use vector_gcp_sink::Seconds;
 
 use crate::{
@@ -101,11 +101,11 @@ impl InternalMetrics {
     fn read(&self) -> Vec<Event> {
         describe_process();
         let now = Utc::now();
-        let events = RECORDER.snapshot().into_iter().zip(0..).map(|(mut metric, position)| {
+        let events = RECORDER.snapshot().into_iter().zip(0..).map(|(mut metric, index)| {
             metric.namespace.clone_from(&self.namespace);
             metric.tags.extend(self.tags.iter().cloned());
             metric.timestamp = Some(now);
-            Event::metric(metric, position)
+            Event::metric(metric).at(Position::nth(index))
         });
         events.collect()
     }

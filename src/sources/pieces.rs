@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use vector_gcp_core::decode::{Frame, Frames};
+use vector_gcp_codec::decode::{Frame, Frames};
 
 use crate::server::limits;
 

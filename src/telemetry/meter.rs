@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use metrics::{Counter, Gauge, Histogram, Label, gauge, histogram};
-use vector_gcp_core::Event;
+use vector_gcp_event::Event;
 use vector_gcp_sink::Telemetry;
 
 use crate::component::Kind;

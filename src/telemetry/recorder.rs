@@ -11,7 +11,7 @@ use std::{
 use metrics::{
     Counter, Gauge, GaugeFn, Histogram, HistogramFn, Key, KeyName, Metadata, SharedString, Unit,
 };
-use vector_gcp_core::metric::{Bucket, Metric, MetricKind, MetricValue};
+use vector_gcp_event::metric::{Bucket, Metric, MetricKind, MetricValue};
 
 /// The upper limits of a histogram's buckets, less the last one, which has none.
 type Limits = [f64; BUCKETS - 1];

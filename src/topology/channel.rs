@@ -9,7 +9,7 @@ use std::{
 };
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
-use vector_gcp_core::{Batch, Event};
+use vector_gcp_event::{Batch, Event};
 
 use crate::{
     component::Kind,

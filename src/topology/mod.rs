@@ -21,7 +21,7 @@ pub use running::Running;
 pub use shutdown::Shutdown;
 use snafu::{ResultExt, Snafu};
 use tracing::{Instrument, Span};
-use vector_gcp_core::Batch;
+use vector_gcp_event::Batch;
 
 use crate::{
     component::{BoxError, OpenSink, Role, SinkContext, SourceContext, Task, Transform},

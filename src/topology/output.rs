@@ -1,6 +1,6 @@
 //! One output of a component, which copies each batch to all that read it.
 
-use vector_gcp_core::Batch;
+use vector_gcp_event::Batch;
 
 use super::channel::Inlet;
 use crate::{component::Kind, config::Component, telemetry::Flow};

@@ -8,8 +8,7 @@ use futures::{
     stream::FuturesUnordered,
 };
 use snafu::Snafu;
-use vector_gcp_core::{Ack, Batch, Event, Sender, Verdict};
-use vector_gcp_sink::Sequence;
+use vector_gcp_event::{Ack, Batch, Event, Position, Sender, Sequence, Verdict};
 
 use super::{Input, Output, Shutdown, channel};
 use crate::component::{BoxError, Task};
@@ -18,8 +17,8 @@ use crate::component::{BoxError, Task};
 #[derive(Default)]
 pub struct Parcel {
     pub events: Vec<Event>,
-    /// The line number of the event at each position; empty if they come from no lines.
-    pub lines: Vec<u64>,
+    /// The line that their positions count from, if they come from lines.
+    pub first_line: Option<u64>,
     pub origin: Option<Box<dyn Origin>>,
 }
 
@@ -100,17 +99,20 @@ pub async fn relay(
 fn conclude(
     verdict: Verdict,
     before: u64,
-    Parcel { lines, origin, .. }: Parcel,
+    Parcel { first_line, origin, .. }: Parcel,
 ) -> Option<((bool, u64), BoxError)> {
+    let line = |position: Position| first_line.map(|first| first + u64::from(position.line));
     if let Some(origin) = origin.as_ref().filter(|_| !verdict.interrupted) {
-        match verdict.failures.first().map(|failure| failure.position as usize) {
+        match verdict.failures.first().map(|failure| failure.position) {
             None => origin.delivered(),
-            Some(at) => lines.get(at).into_iter().for_each(|line| origin.failed(at, *line)),
+            Some(at) => {
+                line(at).into_iter().for_each(|line| origin.failed(at.index as usize, line))
+            }
         }
     }
-    let place = |position: u32| match lines.get(position as usize) {
-        Some(&number) => Line { number, file: origin.as_deref().map(Origin::path) }.to_string(),
-        None => format!("event {}", before + u64::from(position) + 1),
+    let place = |position: Position| match line(position) {
+        Some(number) => Line { number, file: origin.as_deref().map(Origin::path) }.to_string(),
+        None => format!("event {}", before + u64::from(position.index) + 1),
     };
     match verdict.failures.into_iter().min_by_key(|failure| failure.retryable) {
         Some(failure) => {
@@ -118,9 +120,9 @@ fn conclude(
                 RelayError::Failed { place: place(failure.position), reason: failure.reason };
             Some(((failure.retryable, before), error.into()))
         }
-        None => verdict
-            .interrupted
-            .then(|| ((true, before), RelayError::Interrupted { place: place(0) }.into())),
+        None => verdict.interrupted.then(|| {
+            ((true, before), RelayError::Interrupted { place: place(Position::default()) }.into())
+        }),
     }
 }
 
@@ -136,8 +138,11 @@ pub(super) fn unacknowledged(
     let parcels = futures::stream::unfold(input, async |mut input| {
         let Batch { events, ack } = input.recv().await?;
         ack.settle();
-        let events =
-            events.into_iter().zip(0..).map(|(event, position)| event.at(position)).collect();
+        let events = events
+            .into_iter()
+            .zip(0..)
+            .map(|(event, index)| event.at(Position::nth(index)))
+            .collect();
         Some((Ok(Parcel { events, ..Parcel::default() }), input))
     });
     let sink = start(inner)?;

@@ -1,13 +1,8 @@
 //! What happens to events between sources and sinks.
 
-mod condition;
 mod filter;
-mod program;
 mod remap;
 mod route;
-
-pub use condition::{Condition, ConditionConfig};
-pub use program::compile;
 
 use crate::component::ComponentType;
 

@@ -5,7 +5,8 @@ use std::{path::PathBuf, sync::Arc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{Event, EventKind, LogSchema};
+use vector_gcp_event::{Event, EventKind, LogSchema, Position};
+use vector_gcp_remap::compile;
 use vrl::{
     compiler::{
         CompileConfig, Program, TargetValue, TimeZone,
@@ -15,7 +16,6 @@ use vrl::{
     value::{ObjectMap, Secrets, Value},
 };
 
-use super::compile;
 use crate::{
     component::{ComponentType, Role, Transform},
     config::{Options, Timezone},
@@ -137,7 +137,7 @@ impl Transform for Remap {
             let Err(stop) = result else {
                 match original.as_ref().and_then(Event::as_metric) {
                     Some(metric) => {
-                        outputs[0].push(Event::metric(metric.updated(&target.value), position))
+                        outputs[0].push(Event::metric(metric.updated(&target.value)).at(position))
                     }
                     None => self.emit(kind, target, position, &mut outputs[0]),
                 }
@@ -166,7 +166,7 @@ impl Remap {
         &self,
         kind: EventKind,
         TargetValue { value, metadata, .. }: TargetValue,
-        position: u32,
+        position: Position,
         output: &mut Vec<Event>,
     ) {
         let event = |value: Value, metadata| {
@@ -177,7 +177,7 @@ impl Remap {
                 log.insert(&*self.schema.message_key, value);
                 log
             };
-            Event::tree(kind, value, metadata, position)
+            Event::tree(kind, value, metadata).at(position)
         };
         match value {
             Value::Array(items) => {
@@ -201,7 +201,7 @@ impl Remap {
             metric
                 .tags
                 .extend(facts.map(|(name, value)| (format!("{key}.dropped.{name}"), value.into())));
-            return Event::metric(metric, position);
+            return Event::metric(metric).at(position);
         }
         let error = stop.get_expression_error();
         let own_words =
@@ -213,6 +213,6 @@ impl Remap {
             .map(|(name, value)| (name.into(), value.into()));
         let (mut value, metadata) = event.into_parts();
         value.insert(&key.with_field_appended("dropped"), Value::Object(dropped.collect()));
-        Event::tree(kind, value, metadata, position)
+        Event::tree(kind, value, metadata).at(position)
     }
 }

@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_config::Diagnostic;
-use vector_gcp_core::Event;
+use vector_gcp_event::Event;
+use vector_gcp_remap::{Condition, ConditionConfig};
 
-use super::{Condition, ConditionConfig};
 use crate::{
     component::{ComponentType, Role, Transform},
     config::Options,

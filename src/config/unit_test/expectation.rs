@@ -4,13 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use vector_gcp_config::{Diagnostic, Node};
-use vector_gcp_core::Event;
+use vector_gcp_event::Event;
+use vector_gcp_remap::{Condition, ConditionConfig};
 use vrl::compiler::TimeZone;
 
-use crate::{
-    config::{Port, wiring},
-    transforms::{Condition, ConditionConfig},
-};
+use crate::config::{Port, wiring};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -6,7 +6,8 @@ use chrono::Utc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_config::{Diagnostic, Node, closest};
-use vector_gcp_core::{Event, EventKind, metric::Metric};
+use vector_gcp_event::{Event, EventKind, metric::Metric};
+use vector_gcp_remap::compile;
 use vrl::{
     compiler::{CompileConfig, Target, TargetValue, runtime::Runtime},
     path::parse_target_path,
@@ -16,7 +17,6 @@ use vrl::{
 use crate::{
     component::Kind,
     config::{Config, Globals},
-    transforms::compile,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -61,7 +61,7 @@ impl InputConfig {
                 ("log_fields", self.log_fields.map(|all| log(String::new(), all, globals)))
             }
             Form::Vrl => ("source", self.source.map(|source| evaluate(&source, globals))),
-            Form::Metric => ("metric", self.metric.map(|metric| Ok(Event::metric(metric, 0)))),
+            Form::Metric => ("metric", self.metric.map(|metric| Ok(Event::metric(metric)))),
         };
         let event = event.unwrap_or_else(|| Err(format!("this type of input needs `{option}`")));
         Ok((at, event.map_err(|error| node.at(option).error(error))?))
@@ -111,5 +111,5 @@ fn blank() -> TargetValue {
 }
 
 fn event(TargetValue { value, metadata, .. }: TargetValue) -> Event {
-    Event::tree(EventKind::Log, value, metadata, 0)
+    Event::tree(EventKind::Log, value, metadata)
 }

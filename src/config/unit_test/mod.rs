@@ -8,7 +8,7 @@ use input::InputConfig;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_config::{Diagnostic, Diagnostics, Node};
-use vector_gcp_core::Event;
+use vector_gcp_event::Event;
 
 use super::{Config, Port, wiring};
 use crate::component::{Kind, Role};

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_core::{TargetPath, template::TemplateText};
+use vector_gcp_codec::template::TemplateText;
+use vector_gcp_event::TargetPath;
 use vector_gcp_tasks::{Method, OauthToken, OidcToken};
 
 #[derive(Debug, Deserialize, JsonSchema)]

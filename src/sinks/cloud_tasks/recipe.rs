@@ -1,12 +1,12 @@
 //! How an event becomes a task.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{
-    Event, Field, TargetPath,
+use vector_gcp_codec::{
     encode::Encoder,
     template::{Template, TemplateText, UrlTemplate},
 };
+use vector_gcp_config::Diagnostic;
+use vector_gcp_event::{Event, Field, TargetPath};
 use vector_gcp_tasks::{
     AppEngineRouting, Headers, RecordError, Target, Task, TaskError, TaskId, Token,
 };

@@ -10,7 +10,7 @@ use std::{
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_core::encode::OutputFraming;
+use vector_gcp_codec::encode::OutputFraming;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

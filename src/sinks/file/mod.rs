@@ -13,11 +13,9 @@ use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use snafu::{Snafu, ensure};
+use vector_gcp_codec::template::{Confinement, RenderError, Template, TemplateText};
 use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{
-    Event,
-    template::{Confinement, RenderError, Template, TemplateText},
-};
+use vector_gcp_event::Event;
 
 use super::stream::{self, Format, Group, Place, StreamConfig};
 use crate::{

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_client::{CommonOptions, ConnectionOptions, ProjectId};
-use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{
+use vector_gcp_codec::{
     encode::{Encoder, EncodingConfig},
     template::{Confinement, Template, TemplateText},
 };
+use vector_gcp_config::Diagnostic;
 
 use super::{Api, GoogleSink, Invalid, Router};
 use crate::{component::Role, config::Options};

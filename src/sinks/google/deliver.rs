@@ -1,7 +1,7 @@
 //! Submits batches to a writer, and settles each one's acknowledgement from its receipt.
 
 use tokio::task::JoinSet;
-use vector_gcp_core::{Ack, Batch, Event, EventFailure, Sender};
+use vector_gcp_event::{Ack, Batch, Event, EventFailure, Position, Sender};
 use vector_gcp_sink::{Cause, Failure, Outcome, Report, Writer};
 
 use crate::{component::BoxError, topology::Input};
@@ -18,7 +18,7 @@ pub(super) struct Reporter {
 
 /// A batch whose events have been encoded and let go.
 pub(super) struct Pending {
-    positions: Vec<u32>,
+    positions: Vec<Position>,
     pub ack: Ack,
 }
 
@@ -119,7 +119,7 @@ pub(super) async fn run(
     // Receipts are awaited apart, so that sources hear of them while this task waits for room.
     let mut receipts = JoinSet::new();
     while let Some(batch) = next(writer, &mut receipts, input.recv()).await? {
-        let encoded = writer.encode(&batch.events, batch.ack.sequence());
+        let encoded = writer.encode(&batch.events, &batch.ack.sequence().state());
         let (pending, reporter) = (Pending::from(batch), reporter.clone());
         let receipt = writer.submit_encoded(encoded).await?;
         receipts.spawn(async move {

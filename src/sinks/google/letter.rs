@@ -8,7 +8,7 @@ use chrono::Utc;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use snafu::{OptionExt, ResultExt, Snafu, ensure};
-use vector_gcp_core::{Ack, Batch, Event, Sender};
+use vector_gcp_event::{Ack, Batch, Event, Sender};
 use vector_gcp_sink::{Destination, Failure, FailurePolicy, RecordError, Writer};
 
 use super::{Api, Content, Record, Router, original::Original};
@@ -58,7 +58,7 @@ fn write<A: Api>(id: &str, failure: Failure) -> Event {
     letter["reason"] = json!(failure.reason);
     let mut letter = vrl::value::Value::from(letter);
     letter.insert(vrl::path!("timestamp"), Utc::now());
-    Event::log(letter, 0)
+    Event::log(letter)
 }
 
 /// A sink that has been opened to send its dead letters again.

@@ -17,7 +17,8 @@ pub use letter::{Letter, Replayer};
 use original::Original;
 use serde_json::{Value, json};
 use vector_gcp_client::{CommonOptions, OpenError};
-use vector_gcp_core::{Event, template::Template};
+use vector_gcp_codec::template::Template;
+use vector_gcp_event::Event;
 use vector_gcp_sink::{Dataset, Destination, FailurePolicy, RecordError, Writer};
 
 use crate::{

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use chrono::DateTime;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use vector_gcp_core::{Event, EventKind};
+use vector_gcp_event::{Event, EventKind};
 use vrl::value::Value;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -64,7 +64,7 @@ impl Original {
             }
         });
         let [value, metadata] = parts;
-        Some(Event::tree(EventKind::Log, value, metadata, 0))
+        Some(Event::tree(EventKind::Log, value, metadata))
     }
 }
 
@@ -94,7 +94,7 @@ mod tests {
     fn an_event_comes_back_exactly_but_for_what_was_repaired() {
         let (binary, time) = (Bytes::from_static(b"\xff"), DateTime::from_timestamp(1, 5).unwrap());
         let value = value!({"a/b": [(binary.clone())], "a": {"b": ["\u{fffd}"]}, "text": "1970-01-01T00:00:00Z"});
-        let event = Event::tree(EventKind::Log, value.clone(), value!({"at": time}), 0);
+        let event = Event::tree(EventKind::Log, value.clone(), value!({"at": time}));
         let read =
             |written| serde_json::from_value::<Original>(written).unwrap().into_event().unwrap();
         let mut written = json!(Original::of(&event));

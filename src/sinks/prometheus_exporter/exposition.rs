@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use vector_gcp_core::metric::{Metric, MetricValue};
+use vector_gcp_event::metric::{Metric, MetricValue};
 
 use super::{
     ExporterConfig,

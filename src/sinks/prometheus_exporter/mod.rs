@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::Instant;
 use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{Batch, Event};
+use vector_gcp_event::{Batch, Event};
 use vector_gcp_sink::Seconds;
 
 use crate::{

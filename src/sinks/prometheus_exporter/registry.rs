@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, iter::zip, sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
 use tokio::time::Instant;
-use vector_gcp_core::metric::{Bucket, Metric, MetricKind, MetricValue, Sample, Sketch};
+use vector_gcp_event::metric::{Bucket, Metric, MetricKind, MetricValue, Sample, Sketch};
 
 use super::{ExporterConfig, exposition};
 

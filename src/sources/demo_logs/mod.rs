@@ -8,11 +8,9 @@ use futures::{FutureExt, StreamExt};
 use lines::Format;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use vector_gcp_codec::decode::{Decoder, DecodingConfig, Frames};
 use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{
-    OptionalPath, SourceFields,
-    decode::{Decoder, DecodingConfig, Frames},
-};
+use vector_gcp_event::{OptionalPath, SourceFields};
 
 use crate::{
     component::{BoxError, ComponentType, Role, Source, SourceContext, Task},

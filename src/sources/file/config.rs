@@ -6,7 +6,7 @@ use glob::Pattern;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_config::Diagnostic;
-use vector_gcp_core::OptionalPath;
+use vector_gcp_event::OptionalPath;
 
 use super::lines::{Charset, DelimiterError, Multiline, Syntax};
 use crate::config::{Globals, Options, SourceOptions};

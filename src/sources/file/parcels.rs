@@ -6,10 +6,8 @@ use std::{
 };
 
 use metrics::Counter;
-use vector_gcp_core::{
-    Event, SourceFields,
-    decode::{Decoded, Decoder, DecodingConfig},
-};
+use vector_gcp_codec::decode::{Decoded, Decoder, DecodingConfig};
+use vector_gcp_event::{Event, SourceFields};
 
 use super::{
     TYPE,
@@ -76,18 +74,19 @@ impl Packer {
         let host_key = config.host_key.as_ref().unwrap_or(&globals.log_schema.host_key);
         fields.overwrite(host_key, globals.invocation.hostname.as_str());
         fields.overwrite(&config.file_key, path.to_string_lossy());
-        let Decoded { mut events, lines, .. } = self.decoder.decode(&texts.frames, &fields);
+        let Decoded { mut events, .. } = self.decoder.decode(&texts.frames, &fields);
         if let Some(key) = &config.offset_key.0 {
             for (event, &offset) in events.iter_mut().zip(&texts.offsets) {
                 let mut value = event.value().into_owned();
                 value.insert(&**key, offset as i64);
-                *event = Event::log(value, event.position());
+                *event = Event::log(value).at(event.position());
             }
         }
+        let first_line = Some(texts.frames.first_line());
         account.sent(from, to);
         let part =
             Part { account: account.clone(), path: path.into(), from, to, offsets: texts.offsets };
-        Some(Parcel { events, lines, origin: Some(Box::new(part)) })
+        Some(Parcel { events, first_line, origin: Some(Box::new(part)) })
     }
 }
 

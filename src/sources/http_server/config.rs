@@ -5,11 +5,11 @@ use std::net::SocketAddr;
 use http::Method;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{
-    OptionalPath,
-    decode::{Decoder, DecodingCodec, DecodingConfig, FrameLimit, Framer, FramingConfig},
+use vector_gcp_codec::decode::{
+    Decoder, DecodingCodec, DecodingConfig, FrameLimit, Framer, FramingConfig,
 };
+use vector_gcp_config::Diagnostic;
+use vector_gcp_event::OptionalPath;
 
 use super::fields::Selector;
 use crate::{config::Options, server::BasicAuth};

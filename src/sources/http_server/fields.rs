@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::{HeaderValue, header::AUTHORIZATION};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_core::{LogSchema, OptionalPath, SourceFields};
+use vector_gcp_event::{LogSchema, OptionalPath, SourceFields};
 use vrl::value::Value;
 
 use super::{TYPE, config::HttpServerConfig};

@@ -11,11 +11,9 @@ use fields::RequestFields;
 use http::{HeaderMap, Method, StatusCode, header::CONTENT_ENCODING};
 use hyper::body::Body;
 use pieces::Pieces;
+use vector_gcp_codec::decode::{Decoder, DecodingCodec, Framer, Frames};
 use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{
-    SourceFields,
-    decode::{Decoded, Decoder, DecodingCodec, Framer, Frames},
-};
+use vector_gcp_event::SourceFields;
 
 use super::pieces::Cutter;
 use crate::{
@@ -24,6 +22,7 @@ use crate::{
     server::{
         BasicAuth, Encoding, Handler, Intake, ListenerConfig, Refusal, Reply, Request, reply,
     },
+    topology::Parcel,
 };
 
 pub const TYPE: ComponentType = ComponentType {
@@ -156,12 +155,16 @@ fn encodings(headers: &HeaderMap) -> Result<Vec<Encoding>, Refusal> {
     if encodings.len() > MAX_ENCODINGS { Err(Refusal::UnknownEncoding) } else { Ok(encodings) }
 }
 
-fn decode(decoder: &Decoder, piece: &Frames, fields: &SourceFields) -> Result<Decoded, Refusal> {
+fn decode(decoder: &Decoder, piece: &Frames, fields: &SourceFields) -> Result<Parcel, Refusal> {
     let decoded = decoder.decode(piece, fields);
     match decoded.errors.first() {
         Some((line, error)) => {
             Err(Refusal::Malformed { place: format!("line {line}"), problem: error.to_string() })
         }
-        None => Ok(decoded),
+        None => Ok(Parcel {
+            events: decoded.events,
+            first_line: Some(piece.first_line()),
+            origin: None,
+        }),
     }
 }

@@ -1,7 +1,7 @@
 //! Cuts a body into pieces, and holds it to the limits on a request.
 
 use bytes::BytesMut;
-use vector_gcp_core::decode::{FrameLimit, Framer, Frames};
+use vector_gcp_codec::decode::{FrameLimit, Framer, Frames};
 
 use crate::{
     server::{Refusal, limits},
@@ -51,10 +51,8 @@ fn admit(Census { events, values }: Census) -> Result<(), Refusal> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use vector_gcp_core::{
-        LogSchema, SourceFields,
-        decode::{Decoder, DecodingCodec},
-    };
+    use vector_gcp_codec::decode::{Decoder, DecodingCodec};
+    use vector_gcp_event::{LogSchema, SourceFields};
 
     use super::*;
 
@@ -67,8 +65,9 @@ mod tests {
         for piece in &cut.pieces {
             let decoded = decoder.decode(piece, &SourceFields::default());
             decoded.errors.is_empty().then_some(())?;
-            let values = decoded.events.iter().map(|event| event.value().into_owned());
-            all.extend(decoded.lines.into_iter().zip(values));
+            all.extend(decoded.events.iter().map(|event| {
+                (piece.first_line() + u64::from(event.position().line), event.value().into_owned())
+            }));
         }
         Some(all)
     }

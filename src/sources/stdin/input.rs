@@ -8,7 +8,7 @@ use tokio::{
     sync::{Mutex, MutexGuard},
     task::JoinHandle,
 };
-use vector_gcp_core::decode::{Framer, Frames};
+use vector_gcp_codec::decode::{Framer, Frames};
 
 use crate::{component::BoxError, topology::Shutdown};
 

@@ -9,11 +9,11 @@ use input::Input;
 use metrics::Counter;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_config::Diagnostic;
-use vector_gcp_core::{
-    OptionalPath, SourceFields,
-    decode::{Decoded, Decoder, DecodingCodec, DecodingConfig, Framer, Frames, FramingConfig},
+use vector_gcp_codec::decode::{
+    Decoded, Decoder, DecodingCodec, DecodingConfig, Framer, Frames, FramingConfig,
 };
+use vector_gcp_config::Diagnostic;
+use vector_gcp_event::{OptionalPath, SourceFields};
 
 use super::{bad_lines, pieces::Cutter};
 use crate::{
@@ -106,8 +106,12 @@ impl Reader {
     async fn next(&mut self) -> Result<Option<Parcel>, BoxError> {
         loop {
             if let Some(piece) = self.pieces.pop_front() {
-                let Decoded { events, lines, .. } = self.decode(&piece);
-                return Ok(Some(Parcel { events, lines, origin: None }));
+                let Decoded { events, .. } = self.decode(&piece);
+                return Ok(Some(Parcel {
+                    events,
+                    first_line: Some(piece.first_line()),
+                    origin: None,
+                }));
             }
             let Some(frames) = self.input.next().await? else { return Ok(None) };
             self.divide(&frames);

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use chrono::Utc;
-use vector_gcp_core::{Event, EventKind, FieldPath, LogSchema, SourceFields, decode::Decoded};
+use vector_gcp_event::{Event, EventKind, FieldPath, LogSchema, Position, SourceFields};
 use vrl::{
     path,
     value::{ObjectMap, Value},
@@ -14,6 +14,7 @@ use super::{
     wire::{Fields, WireError},
 };
 use crate::server::{Refusal, limits};
+use crate::topology::Parcel;
 
 /// What even the smallest event costs once it is a tree.
 const EVENT_BYTES: usize = 128;
@@ -67,17 +68,19 @@ impl Namespace {
         }
     }
 
-    pub fn decode(&self, piece: &Piece) -> Result<Decoded, Refusal> {
+    pub fn decode(&self, piece: &Piece) -> Result<Parcel, Refusal> {
         let (mut items, mut events) = (Fields(&piece.message), Vec::with_capacity(piece.events));
         while let Ok(Some(wrapper)) = items.next_item() {
-            let event = self.event(&piece.message, wrapper, events.len() as u32);
+            let event = self
+                .event(&piece.message, wrapper)
+                .map(|event| event.at(Position::nth(events.len() as u32)));
             events
                 .push(event.map_err(|error| malformed(piece.events_before + events.len(), error))?);
         }
-        Ok(Decoded { events, ..Decoded::default() })
+        Ok(Parcel { events, ..Parcel::default() })
     }
 
-    fn event(&self, owner: &Bytes, wrapper: &[u8], position: u32) -> Result<Event, WireError> {
+    fn event(&self, owner: &Bytes, wrapper: &[u8]) -> Result<Event, WireError> {
         let mut values = Values::new(owner);
         match Fields(wrapper).last::<3>()? {
             [Some(log), ..] => {
@@ -88,14 +91,14 @@ impl Namespace {
                 };
                 let mut metadata = metadata(&mut values, old, full)?;
                 self.finish(&mut value, &mut metadata);
-                Ok(Event::tree(EventKind::Log, value, metadata, position))
+                Ok(Event::tree(EventKind::Log, value, metadata))
             }
-            [_, Some(metric), _] => Ok(Event::metric(metrics::decode(metric)?, position)),
+            [_, Some(metric), _] => Ok(Event::metric(metrics::decode(metric)?)),
             [.., Some(trace)] => {
                 let [_, old, full] = Fields(trace).last()?;
                 let (value, metadata) =
                     (values.object(trace, 0)?, metadata(&mut values, old, full)?);
-                Ok(Event::tree(EventKind::Trace, value, metadata, position))
+                Ok(Event::tree(EventKind::Trace, value, metadata))
             }
             _ => Err(WireError::NoEvent),
         }

@@ -8,7 +8,7 @@ use std::{
 
 use prost::Message;
 use snafu::{OptionExt, ensure};
-use vector_gcp_core::metric::{
+use vector_gcp_event::metric::{
     Bucket, Metric, MetricKind, MetricValue, Quantile, Sample, Sketch, Statistic, TagValues,
 };
 

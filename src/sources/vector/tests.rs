@@ -1,6 +1,6 @@
 use bytes::Bytes;
 use prost::encoding::encode_varint;
-use vector_gcp_core::{Event, EventKind, LogSchema};
+use vector_gcp_event::{Event, EventKind, LogSchema};
 
 use super::events::{self, Namespace};
 use crate::server::limits;

@@ -14,7 +14,7 @@ use futures::{FutureExt, future::try_join};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use vector_gcp_buffer::{self as buffer, Item};
-use vector_gcp_core::Event;
+use vector_gcp_event::Event;
 use vector_gcp_sink::{Sequence, Writer};
 
 use super::{
@@ -97,7 +97,7 @@ impl<A: Api> DiskBuffer<A> {
     ) -> Result<(), BoxError> {
         let mut syncs = JoinSet::new();
         while let Some(batch) = next(&self.writer, &mut syncs, input.recv()).await? {
-            let encoded = self.writer.encode(&batch.events, batch.ack.sequence());
+            let encoded = self.writer.encode(&batch.events, &batch.ack.sequence().state());
             let pending = Pending::from(batch);
             let mut synced = Vec::new();
             for (entry, records) in entry::write(A::TYPE, encoded.records()) {

@@ -3,7 +3,7 @@
 use std::{io, sync::Arc};
 
 use bytes::BytesMut;
-use vector_gcp_core::decode::{Frame, Framer, Frames};
+use vector_gcp_codec::decode::{Frame, Framer, Frames};
 
 use super::{Syntax, Texts, multiline::Group};
 use crate::sources::file::{

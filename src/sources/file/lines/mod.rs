@@ -10,7 +10,7 @@ pub(super) use charset::Charset;
 pub(super) use cutter::{Cut, Cutter, Ending};
 pub(super) use multiline::Multiline;
 use snafu::{OptionExt, Snafu};
-use vector_gcp_core::decode::{Frame, FrameLimit, Framer, Frames};
+use vector_gcp_codec::decode::{Frame, FrameLimit, Framer, Frames};
 
 /// How the files of one source are written.
 pub(super) struct Syntax {

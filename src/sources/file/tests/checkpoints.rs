@@ -13,6 +13,11 @@ const VERSION_1: &str = include_str!("../../../../tests/fixtures/positions-v1.js
 const VECTOR: &str = include_str!("../../../../tests/vector-golden/checkpoint/checkpoints.json");
 const LOG: &str = include_str!("../../../../tests/vector-golden/checkpoint/app.log");
 
+fn line_numbers(parcel: &crate::topology::Parcel) -> Vec<u64> {
+    let first = parcel.first_line.unwrap();
+    parcel.events.iter().map(|event| first + u64::from(event.position().line)).collect()
+}
+
 #[test]
 fn the_checkpoint_moves_only_past_a_settled_prefix() {
     let logs = Logs::plain("app.log");
@@ -35,7 +40,7 @@ fn a_failed_line_that_is_repaired_is_the_first_of_the_next_run() {
     origin(&run.read()[0]).failed(2, 4);
     run.stop();
     logs.write("app.log", "a\n\nb\nrepaired\nc\n");
-    assert_eq!(logs.start().read()[0].lines, [4, 5]);
+    assert_eq!(line_numbers(&logs.start().read()[0]), [4, 5]);
 }
 
 #[test]
@@ -45,7 +50,7 @@ fn read_from_end_skips_only_whole_lines_that_were_there_at_the_first_start() {
     assert_eq!(logs.run(), NOTHING);
     logs.append("a.log", "gun\n");
     let mut run = logs.start();
-    assert_eq!(run.read()[0].lines, [3]);
+    assert_eq!(line_numbers(&run.read()[0]), [3]);
     logs.write("b.log", "new\n");
     assert_eq!(run.deliver(), ["new"]);
 }

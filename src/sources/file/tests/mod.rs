@@ -16,7 +16,7 @@ use futures::FutureExt;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
-use vector_gcp_core::FieldPath;
+use vector_gcp_event::FieldPath;
 
 use super::{Ledger, Reader, Settings, Store};
 use crate::{

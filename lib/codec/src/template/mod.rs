@@ -12,9 +12,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use snafu::{OptionExt, ResultExt, Snafu, ensure};
 pub use url::UrlTemplate;
+use vector_gcp_event::{Event, Field, FieldPath, LogSchema, PathError, TargetPath};
 use vrl::compiler::TimeZone;
-
-use crate::{Event, Field, FieldPath, LogSchema, PathError, TargetPath};
 
 /// A template as the config spells it.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -247,7 +246,7 @@ mod tests {
     fn render(text: &str) -> Result<String, RenderError> {
         let time = chrono::DateTime::from_timestamp(1_740_000_000, 0).unwrap();
         let log = value!({"s": "x", "f": (vrl::value::Value::from_f64_or_zero(1.0)), "o": {"a": [1]}, "null": null, "timestamp": time});
-        let event = Event::tree(crate::EventKind::Log, log, value!({"m": true}), 0);
+        let event = Event::tree(vector_gcp_event::EventKind::Log, log, value!({"m": true}));
         template(text).unwrap().render(&event, &mut Vec::new()).map(str::to_owned)
     }
 

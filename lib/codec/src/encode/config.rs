@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use snafu::{OptionExt, Snafu};
+use vector_gcp_event::{FieldPath, LogSchema};
 use vrl::protobuf::{descriptor::get_message_descriptor, encode::Options};
 
 use super::{
@@ -12,7 +13,6 @@ use super::{
     csv::CsvOptions,
     projection::{Projection, TimestampFormat},
 };
-use crate::{FieldPath, LogSchema};
 
 /// How an event becomes bytes.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -124,6 +124,15 @@ pub struct Frame {
 }
 
 impl Frames {
+    /// The number of the first frame, from which its events' positions count their lines.
+    pub fn first_line(&self) -> u64 {
+        self.frames.first().map_or(0, |frame| frame.number)
+    }
+
+    pub(super) fn line_of(&self, frame: &Frame) -> u32 {
+        u32::try_from(frame.number - self.first_line()).unwrap_or(u32::MAX)
+    }
+
     /// All of `bytes` as one frame.
     pub fn whole(bytes: Bytes) -> Self {
         Self {

@@ -1,22 +1,13 @@
 //! Appends JSON to a buffer.
 
-use vrl::value::{Value, value::simdutf_bytes_utf8_lossy};
+use vrl::value::{ObjectMap, Value, value::simdutf_bytes_utf8_lossy};
 
 pub(crate) fn write_value(value: &Value, out: &mut Vec<u8>) {
     match value {
         Value::Bytes(text) => write_lossy_str(text, out),
         Value::String(text) => write_str(text.as_bytes(), out),
         Value::Integer(number) => write_integer(*number, out),
-        Value::Object(object) => {
-            out.push(b'{');
-            for (key, value) in object.iter() {
-                write_str(key.as_bytes(), out);
-                out.push(b':');
-                write_value(value, out);
-                out.push(b',');
-            }
-            close(b'}', out);
-        }
+        Value::Object(object) => write_object(object, keep_all, out),
         Value::Array(array) => {
             out.push(b'[');
             for value in array {
@@ -27,6 +18,21 @@ pub(crate) fn write_value(value: &Value, out: &mut Vec<u8>) {
         }
         scalar => write_scalar(scalar, out),
     }
+}
+
+fn keep_all(_: &[u8]) -> bool {
+    true
+}
+
+pub(crate) fn write_object(object: &ObjectMap, keep: impl Fn(&[u8]) -> bool, out: &mut Vec<u8>) {
+    out.push(b'{');
+    for (key, value) in object.iter().filter(|(key, _)| keep(key.as_bytes())) {
+        write_str(key.as_bytes(), out);
+        out.push(b':');
+        write_value(value, out);
+        out.push(b',');
+    }
+    close(b'}', out);
 }
 
 pub(super) fn write_integer(number: impl itoa::Integer, out: &mut Vec<u8>) {

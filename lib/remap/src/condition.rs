@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_core::{Event, EventKind};
+use vector_gcp_event::{Event, EventKind};
 use vrl::{
     compiler::{CompileConfig, Program, SecretTarget, Target, TimeZone, runtime::Runtime},
     path::{OwnedTargetPath, PathPrefix},
@@ -21,7 +21,9 @@ use super::compile;
     expecting = "expected VRL, or a table whose `type` is `vrl`, `is_log`, `is_metric` or `is_trace`"
 )]
 pub enum ConditionConfig {
+    #[doc(hidden)]
     Source(String),
+    #[doc(hidden)]
     Table(ConditionTable),
 }
 
@@ -37,13 +39,16 @@ pub enum ConditionTable {
     IsTrace {},
 }
 
+/// A test of an event.
 pub enum Condition {
+    /// It is of this kind.
     Is(EventKind),
     /// With the paths that the program reads.
     Vrl(Box<Program>, Vec<OwnedTargetPath>, TimeZone),
 }
 
 impl ConditionConfig {
+    /// The condition, or why it does not compile.
     pub fn build(&self, timezone: TimeZone) -> Result<Condition, String> {
         let source = match self {
             Self::Source(source) | Self::Table(ConditionTable::Vrl { source }) => source,

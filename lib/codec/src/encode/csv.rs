@@ -8,10 +8,10 @@ use std::sync::{
 use csv_core::{Writer, WriterBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use vector_gcp_event::{Event, Field, TargetPath};
 use vrl::value::Value;
 
 use super::AsciiChar;
-use crate::{Event, Field, TargetPath};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -10,13 +10,12 @@ use std::borrow::Cow;
 use apache_avro::writer::datum::GenericDatumWriter;
 use prost::Message;
 use snafu::{OptionExt, Snafu};
+use vector_gcp_event::{Event, EventKind, FieldPath, metric::Metric};
 use vrl::{core::encode_logfmt, protobuf::encode as protobuf, value::Value};
 
 pub use config::{AsciiChar, EncodingConfig, EncodingConfigError};
 pub use framing::{NoDelimiterError, OutputFraming, OutputFramingConfig};
 use projection::Projection;
-
-use crate::{Event, FieldPath, event::Body, json, metric::Metric};
 
 /// Why an event has no encoding.
 #[derive(Debug, Snafu)]
@@ -69,15 +68,17 @@ enum Format {
 impl Encoder {
     /// Appends the event. After an error, `out` may end in part of it.
     pub fn encode(&self, event: &Event, out: &mut Vec<u8>) -> Result<(), EncodeError> {
-        match (&event.body, &self.format) {
-            (Body::Metric(metric), _) => self.encode_metric(metric, out),
-            (Body::Lazy(lazy), Format::Json) if self.projection.only_picks_top_level() => {
-                lazy.write_json(|name| self.projection.keeps(name), out);
+        if let Some(metric) = event.as_metric() {
+            return self.encode_metric(metric, out);
+        }
+        match (event.kind(), &self.format) {
+            (EventKind::Log, Format::Json) if self.projection.only_picks_top_level() => {
+                event.write_json(|name| self.projection.keeps(name), out);
                 Ok(())
             }
             _ if self.projection.is_identity() => self.write(event, out),
-            (Body::Trace(_), _) => self.write(event, out),
-            _ => self.write(&Event::log(self.projection.apply(event.value().into_owned()), 0), out),
+            (EventKind::Trace, _) => self.write(event, out),
+            _ => self.write(&Event::log(self.projection.apply(event.value().into_owned())), out),
         }
     }
 
@@ -98,7 +99,7 @@ impl Encoder {
 
     fn write(&self, event: &Event, out: &mut Vec<u8>) -> Result<(), EncodeError> {
         match &self.format {
-            Format::Json => json::write_value(&event.value(), out),
+            Format::Json => event.write_json(|_| true, out),
             Format::PrettyJson => {
                 serde_json::to_writer_pretty(out, &event.value()).map_err(mismatch("json"))?
             }
@@ -160,15 +161,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::LogSchema;
+    use vector_gcp_event::LogSchema;
 
     fn encode(config: serde_json::Value, event: serde_json::Value) -> Result<Vec<u8>, EncodeError> {
         let config: EncodingConfig = serde_json::from_value(config).unwrap();
         let mut out = Vec::new();
-        config
-            .build(&LogSchema::default())
-            .unwrap()
-            .encode(&Event::log(event.into(), 0), &mut out)?;
+        config.build(&LogSchema::default()).unwrap().encode(&Event::log(event.into()), &mut out)?;
         Ok(out)
     }
 

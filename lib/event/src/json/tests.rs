@@ -4,11 +4,7 @@ use bytes::Bytes;
 use proptest::prelude::*;
 use vrl::{path::OwnedValuePath, value::Value};
 
-use crate::{
-    Event, LogSchema, OptionalPath, SourceFields,
-    decode::{Decoder, DecodingConfig, Frames},
-    encode::EncodingConfig,
-};
+use crate::{Event, FieldPath, JsonLogs, LineLogs, LogSchema, OptionalPath, SourceFields};
 
 fn string() -> impl Strategy<Value = String> {
     let piece = r#"[a-c]|host|q|[ !#-\[\]-~]{0,12}|é|😀|\\[nt"\\/bf]|\\u00(0|1|4|7|e)[0-9a-f]"#;
@@ -36,11 +32,10 @@ fn fields() -> SourceFields {
     fields
 }
 
-fn decode(codec: &str, input: &[u8], fields: &SourceFields) -> Vec<Event> {
-    let config: DecodingConfig =
-        serde_json::from_value(serde_json::json!({ "codec": codec })).unwrap();
-    let frames = Frames::whole(Bytes::copy_from_slice(input));
-    Decoder::new(&config, &LogSchema::default()).decode(&frames, fields).events
+fn decode(json: &[u8], fields: &SourceFields) -> Vec<Event> {
+    let mut logs = JsonLogs::new(fields, 0);
+    logs.push(&String::from_utf8_lossy(json)).ok();
+    logs.finish().collect()
 }
 
 fn assert_same(event: &Event, mut expected: Value, fields: &SourceFields) {
@@ -50,11 +45,9 @@ fn assert_same(event: &Event, mut expected: Value, fields: &SourceFields) {
         let found = event.field(&OwnedValuePath::single_field(key));
         assert_eq!(found.unwrap().into_value(), *value);
     }
-    let config: EncodingConfig = serde_json::from_str(r#"{"codec":"json"}"#).unwrap();
-    let encoder = config.build(&LogSchema::default()).unwrap();
-    for event in [event, &Event::log(expected.clone(), 0)] {
+    for event in [event, &Event::log(expected.clone())] {
         let mut json = Vec::new();
-        encoder.encode(event, &mut json).unwrap();
+        event.write_json(|_| true, &mut json);
         assert_eq!(String::from_utf8(json).unwrap(), serde_json::to_string(&expected).unwrap());
     }
 }
@@ -69,7 +62,7 @@ proptest! {
     #[test]
     fn a_decoded_object_is_its_tree(json in document()) {
         let fields = fields();
-        assert_same(&decode("json", json.as_bytes(), &fields)[0], plain(&json).unwrap(), &fields);
+        assert_same(&decode(json.as_bytes(), &fields)[0], plain(&json).unwrap(), &fields);
     }
 
     #[test]
@@ -78,7 +71,7 @@ proptest! {
         let at = at % damaged.len();
         damaged[at] = byte;
         let fields = fields();
-        let events = decode("json", &damaged, &fields);
+        let events = decode(&damaged, &fields);
         match plain(&String::from_utf8_lossy(&damaged)).filter(Value::is_object) {
             Some(expected) => assert_same(&events[0], expected, &fields),
             None => prop_assert!(events.is_empty()),
@@ -90,6 +83,7 @@ proptest! {
         let fields = fields();
         let expected = Value::from_iter([("message".into(), Value::Bytes(line.clone().into()))]
             as [(vrl::value::KeyString, Value); 1]);
-        assert_same(&decode("bytes", &line, &fields)[0], expected, &fields);
+        let (line, key) = (Bytes::from(line), FieldPath::field("message"));
+        assert_same(&LineLogs::new(&line, &key, &fields).log(0..line.len()), expected, &fields);
     }
 }

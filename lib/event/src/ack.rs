@@ -4,15 +4,15 @@
 //! being settled marks the batch as interrupted, so no bug or shutdown can pass for a delivery.
 
 use std::{
+    fmt,
     pin::Pin,
     sync::{Arc, Mutex, PoisonError},
     task::{Context, Poll},
 };
 
 use tokio::sync::oneshot;
-use vector_gcp_sink::Sequence;
 
-use crate::Event;
+use crate::{Event, Position, Sequence};
 
 /// Events that share one acknowledgement.
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ pub enum Sender {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EventFailure {
     /// The event's [`Event::position`].
-    pub position: u32,
+    pub position: Position,
     /// The sink and its reason, for people.
     pub reason: String,
     /// The event was sound, and only waited behind one that failed.
@@ -66,12 +66,17 @@ pub struct Ack {
     settled: bool,
 }
 
-#[derive(Debug)]
 struct Shared {
     sender: Sender,
     sequence: Sequence,
     verdict: Mutex<Verdict>,
-    reply: Option<oneshot::Sender<Verdict>>,
+    on_verdict: Option<Box<dyn FnOnce(Verdict) + Send + Sync>>,
+}
+
+impl fmt::Debug for Shared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Shared").field("verdict", &self.verdict).finish_non_exhaustive()
+    }
 }
 
 impl Ack {
@@ -83,9 +88,24 @@ impl Ack {
     /// Starts a batch that is one part of a stream or a request.
     pub fn within(sequence: Sequence, sender: Sender) -> (Self, PendingVerdict) {
         let (reply, pending) = oneshot::channel();
-        let shared =
-            Arc::new(Shared { sender, sequence, verdict: Mutex::default(), reply: Some(reply) });
-        (Self { shared, settled: false }, PendingVerdict(pending))
+        // The source may have stopped listening.
+        let ack = Self::with(sequence, sender, |verdict| drop(reply.send(verdict)));
+        (ack, PendingVerdict(pending))
+    }
+
+    /// Starts a batch whose verdict goes to `on_verdict`, on the thread that drops the last copy.
+    pub fn with(
+        sequence: Sequence,
+        sender: Sender,
+        on_verdict: impl FnOnce(Verdict) + Send + Sync + 'static,
+    ) -> Self {
+        let shared = Shared {
+            sender,
+            sequence,
+            verdict: Mutex::default(),
+            on_verdict: Some(Box::new(on_verdict)),
+        };
+        Self { shared: Arc::new(shared), settled: false }
     }
 
     /// What the batch's origin can do about a failure.
@@ -131,9 +151,8 @@ impl Drop for Shared {
     fn drop(&mut self) {
         let verdict = self.verdict.get_mut().unwrap_or_else(PoisonError::into_inner);
         verdict.failures.sort_by_key(|failure| failure.position);
-        if let Some(reply) = self.reply.take() {
-            // The source may have stopped listening.
-            reply.send(std::mem::take(verdict)).ok();
+        if let Some(on_verdict) = self.on_verdict.take() {
+            on_verdict(std::mem::take(verdict));
         }
     }
 }
@@ -157,7 +176,11 @@ mod tests {
 
     #[test]
     fn the_verdict_waits_for_every_copy_and_sorts_failures() {
-        let failure = |position| EventFailure { position, reason: "no".into(), retryable: false };
+        let failure = |index| EventFailure {
+            position: Position::nth(index),
+            reason: "no".into(),
+            retryable: false,
+        };
         let (first, mut pending) = Ack::new(Sender::Told);
         let second = first.clone();
         first.fail(failure(7));

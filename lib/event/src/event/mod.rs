@@ -5,7 +5,8 @@
 //! apart from outside.
 
 mod field;
-pub(crate) mod lazy;
+mod lazy;
+mod logs;
 pub mod metric;
 mod source_fields;
 
@@ -18,16 +19,17 @@ use vrl::{
 
 pub use field::Field;
 use lazy::Lazy;
+pub use logs::{JsonError, JsonLogs, LineLogs};
 use metric::Metric;
 pub use source_fields::SourceFields;
 
-use crate::json;
+use crate::{Position, json};
 
 /// One log, trace or metric.
 #[derive(Clone, Debug)]
 pub struct Event {
-    pub(crate) body: Body,
-    position: u32,
+    body: Body,
+    position: Position,
 }
 
 /// Which of the three an [`Event`] is.
@@ -42,7 +44,7 @@ pub enum EventKind {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Body {
+enum Body {
     Lazy(Lazy),
     Log(Box<Tree>),
     Trace(Box<Tree>),
@@ -50,7 +52,7 @@ pub(crate) enum Body {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Tree {
+struct Tree {
     value: Value,
     metadata: Value,
 }
@@ -60,33 +62,33 @@ fn empty_object() -> Value {
 }
 
 impl Event {
-    /// A log without metadata, at `position` in its batch.
-    pub fn log(value: Value, position: u32) -> Self {
-        Self::tree(EventKind::Log, value, empty_object(), position)
+    /// A log without metadata.
+    pub fn log(value: Value) -> Self {
+        Self::tree(EventKind::Log, value, empty_object())
     }
 
     /// A trace if `kind` says so, or else a log. VRL reads `metadata` through `%` paths.
-    pub fn tree(kind: EventKind, value: Value, metadata: Value, position: u32) -> Self {
+    pub fn tree(kind: EventKind, value: Value, metadata: Value) -> Self {
         let body = if kind == EventKind::Trace { Body::Trace } else { Body::Log };
-        Self { body: body(Box::new(Tree { value, metadata })), position }
+        Self { body: body(Box::new(Tree { value, metadata })), position: Position::default() }
     }
 
     /// A metric.
-    pub fn metric(metric: Metric, position: u32) -> Self {
-        Self { body: Body::Metric(Box::new(metric)), position }
+    pub fn metric(metric: Metric) -> Self {
+        Self { body: Body::Metric(Box::new(metric)), position: Position::default() }
     }
 
-    pub(crate) fn lazy(lazy: Lazy, position: u32) -> Self {
-        Self { body: Body::Lazy(lazy), position }
+    fn lazy(lazy: Lazy) -> Self {
+        Self { body: Body::Lazy(lazy), position: Position::default() }
     }
 
     /// Where its source put it in its batch. Events made from it by a transform inherit this.
-    pub fn position(&self) -> u32 {
+    pub fn position(&self) -> Position {
         self.position
     }
 
-    /// The same event as part of another batch.
-    pub fn at(self, position: u32) -> Self {
+    /// The same event at that place in a batch.
+    pub fn at(self, position: Position) -> Self {
         Self { position, ..self }
     }
 
@@ -168,6 +170,18 @@ impl Event {
         match self.body {
             Body::Log(tree) | Body::Trace(tree) => (tree.value, tree.metadata),
             Body::Lazy(_) | Body::Metric(_) => (self.value().into_owned(), empty_object()),
+        }
+    }
+
+    /// Appends it as compact JSON with sorted keys, leaving out the top-level fields whose names
+    /// `keep` refuses.
+    pub fn write_json(&self, keep: impl Fn(&[u8]) -> bool, out: &mut Vec<u8>) {
+        match &self.body {
+            Body::Lazy(lazy) => lazy.write_json(keep, out),
+            _ => match &*self.value() {
+                Value::Object(object) => json::write_object(object, keep, out),
+                other => json::write_value(other, out),
+            },
         }
     }
 

@@ -2,12 +2,12 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use snafu::ensure;
+use vector_gcp_event::Event;
 
 use super::{
     Confinement, Part, PathStructureSnafu, RenderError, Template, TemplateError, TemplateText,
     UnconfinedSnafu, split,
 };
-use crate::Event;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -75,7 +75,7 @@ mod tests {
     fn render(text: &str, value: &str, confinement: Confinement) -> Result<String, RenderError> {
         UrlTemplate::new(&TemplateText(text.into()), confinement)
             .unwrap()
-            .render(&Event::log(value!({"v": value}), 0))
+            .render(&Event::log(value!({"v": value})))
     }
 
     #[test]

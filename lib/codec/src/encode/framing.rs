@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use snafu::{OptionExt, Snafu};
+use vector_gcp_event::Event;
 
 use super::{AsciiChar, EncodeError, Encoder};
-use crate::Event;
 
 /// What separates events in the output.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -3,9 +3,8 @@
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use vector_gcp_event::FieldPath;
 use vrl::value::{ObjectMap, Value};
-
-use crate::FieldPath;
 
 #[derive(Clone, Debug)]
 pub(super) struct Projection {

@@ -1,0 +1,30 @@
+//! Events, batches and acknowledgements: what the components of a pipeline hand each other.
+//!
+//! A source sends [`Event`]s on as a [`Batch`]. Each sink settles the batch's [`Ack`], which gives
+//! the source its [`Verdict`].
+
+mod ack;
+mod event;
+mod json;
+mod path;
+mod position;
+mod schema;
+mod sequence;
+
+pub use ack::{Ack, Batch, EventFailure, PendingVerdict, Sender, Verdict};
+pub use event::{Event, EventKind, Field, JsonError, JsonLogs, LineLogs, SourceFields, metric};
+pub use path::{FieldPath, OptionalPath, PathError, TargetPath};
+pub use position::Position;
+pub use schema::LogSchema;
+pub use sequence::Sequence;
+
+/// The same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: 2000,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
