@@ -18,10 +18,11 @@ const ABOUT_THE_CALL: &[&str] = &[
 impl Status {
     /// The usual meaning of this status for a call that needs `permission`, which `role` grants.
     pub fn classify(self, permission: &str, role: &str) -> Refusal {
-        use RefusalKind::{Denied, Fatal, Overloaded, Rejected, Transient};
+        use RefusalKind::{Denied, Fatal, Overloaded, Rejected, TimedOut, Transient};
 
         match self.code {
-            Code::ResourceExhausted | Code::DeadlineExceeded => self.refusal(Overloaded, ""),
+            Code::ResourceExhausted => self.refusal(Overloaded, ""),
+Code::DeadlineExceeded => self.refusal(TimedOut, ""),
             code if code.is_transient() => self.refusal(Transient, ""),
             Code::InvalidArgument if self.mentions(ABOUT_THE_CALL) => {
                 self.refusal(Fatal, "Check the project, the destination's name and the credentials")
@@ -42,6 +43,7 @@ impl Status {
             status: self.code.name(),
             message: self.message,
             remedy: (!remedy.is_empty()).then(|| remedy.into()),
+            retry_after: None,
         }
     }
 

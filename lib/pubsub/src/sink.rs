@@ -55,6 +55,7 @@ impl<T: 'static> PubSubSink<T> {
             batching: options.batching(),
             caps: options.caps(),
             concurrency: options.concurrency(protocol),
+            timeout: options.request.timeout_secs.get(),
             transient: options.transient_budget(),
             recovery: options.recovery_budget(),
             fallback: common.fallback.clone(),

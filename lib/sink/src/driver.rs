@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::{
     BoxError, FailurePolicy, Refusal, RefusalKind, Request, Service, SinkError, Totals,
-    engine::{Batch, Casualty, Engine, Job},
+    engine::{Batch, Engine, FaultyRecord, Job},
 };
 
 /// An outage is logged this often, however many calls fail.
@@ -87,7 +87,7 @@ impl Shared {
 
 enum Done {
     Call(Batch, Result<(), Refusal>, Duration),
-    Handled(Casualty, Result<(), BoxError>),
+    Handled(FaultyRecord, Result<(), BoxError>),
 }
 
 /// Owned by the driver, so that nobody waits for ever if its task is dropped or panics.
@@ -147,11 +147,11 @@ async fn run(job: Job, service: &impl Service, policy: &FailurePolicy) -> Done {
                 service.call(Request { destination: &batch.target, records: &batch.wire }).await;
             Done::Call(batch, reply, started.elapsed())
         }
-        (Job::Handle(failure, casualty), Some(handler)) => {
-            Done::Handled(casualty, handler(failure).await)
+        (Job::Handle(failure, record), Some(handler)) => {
+            Done::Handled(record, handler(failure).await)
         }
-        (Job::Handle(failure, casualty), None) => {
-            Done::Handled(casualty, Err(failure.to_string().into()))
+        (Job::Handle(failure, record), None) => {
+            Done::Handled(record, Err(failure.to_string().into()))
         }
     }
 }
@@ -160,7 +160,7 @@ fn apply(engine: &mut Engine, done: Done, now: Instant, quiet_until: &mut Instan
     match done {
         Done::Call(batch, reply, took) => {
             if let Err(refusal) = &reply
-                && refusal.kind != RefusalKind::Rejected
+                && !matches!(refusal.kind, RefusalKind::Rejected | RefusalKind::Unprocessed)
                 && now >= *quiet_until
             {
                 *quiet_until = now + WARNING_INTERVAL;
@@ -168,7 +168,7 @@ fn apply(engine: &mut Engine, done: Done, now: Instant, quiet_until: &mut Instan
             }
             engine.on_reply(batch, reply, took, now);
         }
-        Done::Handled(casualty, Ok(())) => engine.on_handled(casualty),
+        Done::Handled(record, Ok(())) => engine.on_handled(record),
         Done::Handled(_, Err(error)) => engine.fail(SinkError::Handler { source: error.into() }),
     }
 }

@@ -1,6 +1,6 @@
 //! What the framework asks of the far end.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use bytes::Bytes;
 
@@ -35,6 +35,8 @@ pub struct Refusal {
     pub message: String,
     /// What a person can do if it lasts.
     pub remedy: Option<String>,
+    /// How long the service asks to be left alone. A retry waits that long, up to a minute.
+    pub retry_after: Option<Duration>,
 }
 
 /// What the framework does about a [`Refusal`].
@@ -44,6 +46,11 @@ pub enum RefusalKind {
     Transient,
     /// Retry on the transient budget, and make fewer calls at once.
     Overloaded,
+    /// As `Overloaded`, and send fewer bytes at once, in smaller requests, to every destination.
+    TimedOut,
+    /// The service never began the call: retry soon, at no cost to a budget. If it goes on for
+    /// about 10 s, it is `Transient`.
+    Unprocessed,
     /// Retry on the recovery budget.
     Denied,
     /// The destination is not there yet: retry on the recovery budget, then treat it as `Gone`.

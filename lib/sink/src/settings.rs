@@ -15,6 +15,8 @@ pub struct Settings {
     pub caps: Caps,
     /// How many calls it makes at once.
     pub concurrency: Concurrency,
+    /// The deadline that the service gives each call.
+    pub timeout: Duration,
     /// For outages and overload.
     pub transient: Budget,
     /// For refusals and missing destinations.

@@ -39,7 +39,7 @@ pub(crate) fn classify(status: Status) -> Refusal {
             match refusal.kind {
                 // The short budget is for missing queues alone.
                 RefusalKind::Denied => refusal.kind = RefusalKind::Transient,
-                RefusalKind::Transient | RefusalKind::Overloaded => {
+                RefusalKind::Transient | RefusalKind::Overloaded | RefusalKind::TimedOut => {
                     refusal.remedy =
                         Some("To outlast a longer outage, raise `recovery.max_attempts`".into());
                 }

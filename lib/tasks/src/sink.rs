@@ -88,6 +88,7 @@ impl<T: 'static> CloudTasksSink<T> {
             },
             caps: Caps { records: options.max_in_flight_tasks.get(), bytes: MAX_HELD_BYTES },
             concurrency: Concurrency { total, per_destination: per_queue..=per_queue, rate: None },
+            timeout: options.request.timeout_secs.get(),
             transient: options.transient_budget(),
             recovery: options.missing_queue_budget(),
             fallback: common.fallback.clone(),

@@ -2,7 +2,7 @@
 
 use tokio::time::Instant;
 
-use super::{Casualty, Engine, batch::Origin};
+use super::{Engine, FaultyRecord, batch::Origin};
 use crate::{Encoded, Failure, Receipt};
 
 /// A submission on its way in.
@@ -89,6 +89,6 @@ impl Engine {
     fn admit_faulty(&mut self, origin: Origin, failure: Failure) {
         let bytes = failure.size();
         self.ledger.hold(bytes);
-        self.casualties.push_back((failure, Casualty { origin, bytes, lane: None }));
+        self.faulty.push_back((failure, FaultyRecord { origin, bytes, lane: None }));
     }
 }

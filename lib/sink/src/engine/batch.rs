@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::uplink::Share;
 use crate::Destination;
 
 /// Which record of which submission.
@@ -39,6 +40,10 @@ pub(crate) struct Batch {
     pub(super) failures: Failures,
     /// The epoch of its route's window when the present attempt began.
     pub(super) epoch: u64,
+    /// What the present attempt has of the uplink.
+    pub(super) share: Share,
+    /// The most bytes that its next attempt may have.
+    pub(super) max_bytes: usize,
 }
 
 /// Failed attempts, by the budget that paid for them.
@@ -46,6 +51,8 @@ pub(crate) struct Batch {
 pub(super) struct Failures {
     pub transient: u32,
     pub recovery: u32,
+    /// Calls in a row that the service never began, for which no budget has paid.
+    pub unprocessed: u32,
 }
 
 impl OpenBatch {
@@ -57,6 +64,8 @@ impl OpenBatch {
             lane,
             failures: Failures::default(),
             epoch: 0,
+            share: Share::default(),
+            max_bytes: usize::MAX,
         }
     }
 }
@@ -65,9 +74,27 @@ impl Batch {
     /// The two halves, in order, each with fresh budgets.
     pub(super) fn bisect(mut self) -> [Batch; 2] {
         self.failures = Failures::default();
-        let records = self.records.split_off(self.records.len() / 2);
-        let wire = self.wire.split_off(self.records.iter().map(|slot| slot.bytes).sum());
-        let second = Batch { wire, records, target: self.target.clone(), ..self };
+        let second = self.split_off(self.records.len() / 2);
         [self, second]
+    }
+
+    /// Keeps the first records that fit in `bytes`, and at least one. Returns any others.
+    pub(super) fn trim(&mut self, bytes: usize) -> Option<Batch> {
+        if self.wire.len() <= bytes {
+            return None;
+        }
+        let left = self.records.iter().scan(bytes, |left, slot| {
+            *left = left.checked_sub(slot.bytes)?;
+            Some(())
+        });
+        let kept = left.count().max(1);
+        (kept < self.records.len()).then(|| self.split_off(kept))
+    }
+
+    /// The records from `index` on, with fresh budgets.
+    fn split_off(&mut self, index: usize) -> Batch {
+        let records = self.records.split_off(index);
+        let wire = self.wire.split_off(self.records.iter().map(|slot| slot.bytes).sum());
+        Batch { wire, records, target: self.target.clone(), failures: Failures::default(), ..*self }
     }
 }

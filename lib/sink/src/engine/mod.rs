@@ -11,6 +11,7 @@ mod pacer;
 mod replies;
 mod route;
 mod scheduler;
+mod uplink;
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -28,12 +29,12 @@ use crate::{Destination, Failure, Outcome, Settings, SinkError, Totals, meter::M
 #[derive(Debug)]
 pub(crate) enum Job {
     Call(Batch),
-    Handle(Failure, Casualty),
+    Handle(Failure, FaultyRecord),
 }
 
 /// A held record that is with the failure handler.
 #[derive(Debug)]
-pub(crate) struct Casualty {
+pub(crate) struct FaultyRecord {
     origin: Origin,
     bytes: usize,
     /// The lane that waits for it, if it had been sent.
@@ -47,7 +48,7 @@ pub(crate) struct Engine {
     routed_per_record: bool,
     scheduler: Scheduler,
     ledger: Ledger,
-    casualties: VecDeque<(Failure, Casualty)>,
+    faulty: VecDeque<(Failure, FaultyRecord)>,
     /// Destinations that outlasted the recovery budget, and when they were last missing.
     given_up: HashMap<Destination, Instant>,
     consecutive_rejections: u32,
@@ -61,7 +62,7 @@ impl Engine {
             routed_per_record,
             scheduler: Scheduler::new(Arc::clone(&settings)),
             ledger: Ledger::new(Meter::new(settings.telemetry.clone())),
-            casualties: VecDeque::new(),
+            faulty: VecDeque::new(),
             given_up: HashMap::default(),
             consecutive_rejections: 0,
             rng: settings.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
@@ -72,19 +73,18 @@ impl Engine {
 
     pub fn next_job(&mut self, now: Instant) -> Option<Job> {
         self.error().ok()?;
-        let casualty =
-            self.casualties.pop_front().map(|(failure, casualty)| Job::Handle(failure, casualty));
-        casualty.or_else(|| self.scheduler.next(now).map(Job::Call))
+        let handle = self.faulty.pop_front().map(|(failure, record)| Job::Handle(failure, record));
+        handle.or_else(|| self.scheduler.next(now).map(Job::Call))
     }
 
     /// When there may be a job that no answer or record has to bring about.
     pub fn wake_at(&self, now: Instant) -> Option<Instant> {
-        if self.casualties.is_empty() { self.scheduler.wake_at(now) } else { Some(now) }
+        if self.faulty.is_empty() { self.scheduler.wake_at(now) } else { Some(now) }
     }
 
-    pub fn on_handled(&mut self, casualty: Casualty) {
-        self.ledger.release(casualty.origin, casualty.bytes, Outcome::Handled);
-        casualty.lane.into_iter().for_each(|lane| self.scheduler.finish(lane));
+    pub fn on_handled(&mut self, record: FaultyRecord) {
+        self.ledger.release(record.origin, record.bytes, Outcome::Handled);
+        record.lane.into_iter().for_each(|lane| self.scheduler.finish(lane));
     }
 
     pub fn hurry(&mut self) {

@@ -4,13 +4,19 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{Batch, Casualty, Engine, batch::Failures};
-use crate::{Cause, Failure, Outcome, RecordError, Refusal, RefusalKind, SinkError};
+use super::{Batch, Engine, FaultyRecord, batch::Failures};
+use crate::{Budget, Cause, Failure, Outcome, RecordError, Refusal, RefusalKind, SinkError};
 
 /// A destination that has spent the recovery budget gets no new one until it has been left alone
 /// for this long, so that each of its batches does not wait the budget out again.
 const INCIDENT: Duration = Duration::from_secs(60);
 const MAX_INCIDENTS: usize = 1024;
+
+/// For calls that the service never began. Past it, which takes about 10 s, that is an outage.
+const UNPROCESSED: Budget = Budget::from_millis(5, 1000, 18);
+
+/// A service that asks for a longer wait is asked again after this one.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 impl Engine {
     pub fn on_reply(
@@ -22,7 +28,7 @@ impl Engine {
     ) {
         let refusal = reply.err();
         self.ledger.meter.attempt(refusal.as_ref().map_or("OK", |refusal| refusal.status), took);
-        self.scheduler.answered(&batch, refusal.as_ref().map(|refusal| refusal.kind));
+        self.scheduler.answered(&batch, refusal.as_ref().map(|refusal| refusal.kind), took);
         match refusal {
             Some(refusal) => self.on_refusal(batch, refusal, now),
             None => {
@@ -35,32 +41,50 @@ impl Engine {
     }
 
     fn on_refusal(&mut self, mut batch: Batch, refusal: Refusal, now: Instant) {
-        use RefusalKind::{Denied, Fatal, Gone, Missing, Overloaded, Rejected, Transient};
+        use RefusalKind::{
+            Denied, Fatal, Gone, Missing, Overloaded, Rejected, TimedOut, Transient, Unprocessed,
+        };
 
+        if refusal.kind == Unprocessed {
+            batch.failures.unprocessed = batch.failures.unprocessed.saturating_add(1);
+            if let Some(wait) = UNPROCESSED.wait(batch.failures.unprocessed, &mut self.rng) {
+                return self.scheduler.park(batch, now + wait);
+            }
+        } else {
+            batch.failures.unprocessed = 0;
+        }
+        if refusal.kind == TimedOut {
+            // The uplink's limit may have recovered by its next attempt, through smaller calls.
+            batch.max_bytes = batch.wire.len() / 2;
+        }
         self.ledger.meter.error("request_failed");
         let (failed, budget) = match refusal.kind {
-            Transient | Overloaded => (&mut batch.failures.transient, &self.settings.transient),
+            Transient | Overloaded | TimedOut | Unprocessed => {
+                (&mut batch.failures.transient, &self.settings.transient)
+            }
             _ => (&mut batch.failures.recovery, &self.settings.recovery),
         };
         *failed = failed.saturating_add(1);
-        let wait = budget.wait(*failed, &mut self.rng);
+        let asked = refusal.retry_after.unwrap_or_default().min(MAX_RETRY_AFTER);
+        let wait = budget.wait(*failed, &mut self.rng).map(|wait| wait.max(asked));
         let given_up =
             self.given_up.get(&batch.target).is_some_and(|since| now < *since + INCIDENT);
         match (refusal.kind, wait.filter(|_| !(refusal.kind == Missing && given_up))) {
             (Rejected, _) => self.on_rejection(batch, refusal),
-            (Transient | Overloaded | Denied | Missing, Some(wait)) => {
+            (Transient | Overloaded | TimedOut | Unprocessed | Denied | Missing, Some(wait)) => {
                 self.scheduler.park(batch, now + wait)
             }
             (Missing | Gone, _) if self.is_records_choice(&batch) => {
                 self.on_gone(batch, &refusal, now)
             }
-            (Transient | Overloaded | Denied | Missing | Gone | Fatal, _) => {
-                self.fail(SinkError::Refused {
-                    destination: batch.target,
-                    attempts: batch.failures.transient.saturating_add(batch.failures.recovery),
-                    refusal: Box::new(refusal),
-                })
-            }
+            (
+                Transient | Overloaded | TimedOut | Unprocessed | Denied | Missing | Gone | Fatal,
+                _,
+            ) => self.fail(SinkError::Refused {
+                destination: batch.target,
+                attempts: batch.failures.transient.saturating_add(batch.failures.recovery),
+                refusal: Box::new(refusal),
+            }),
         }
     }
 
@@ -104,9 +128,9 @@ impl Engine {
                 last: Arc::new(failure),
             });
         }
-        let casualty =
-            Casualty { origin: culprit.origin, bytes: culprit.bytes, lane: Some(batch.lane) };
-        self.casualties.push_back((failure, casualty));
+        let record =
+            FaultyRecord { origin: culprit.origin, bytes: culprit.bytes, lane: Some(batch.lane) };
+        self.faulty.push_back((failure, record));
     }
 
     /// Fails the batch's records, and blocks those behind them on their key.

@@ -7,6 +7,7 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use foldhash::HashMap;
@@ -18,6 +19,7 @@ use super::{
     lane::Lane,
     pacer::Pacer,
     route::Route,
+    uplink::Uplink,
 };
 use crate::{Destination, RefusalKind, Settings, sequence::KeyedPartition};
 
@@ -35,6 +37,7 @@ pub(super) struct Scheduler {
     next_timer: u64,
     calls: usize,
     pacer: Pacer,
+    uplink: Uplink,
     pub parked_records: usize,
 }
 
@@ -50,6 +53,7 @@ impl Scheduler {
             next_timer: 0,
             calls: 0,
             pacer: Pacer::new(settings.concurrency.rate),
+            uplink: Uplink::new(settings.timeout),
             parked_records: 0,
             settings,
         }
@@ -129,14 +133,14 @@ impl Scheduler {
             self.routes[route].due.push_back(batch);
             self.list_route(route);
         }
-        if self.calls >= self.settings.concurrency.total
-            || self.pacer.closed_until().is_some_and(|end| now < end)
-        {
+        if !self.may_call() || self.pacer.closed_until().is_some_and(|end| now < end) {
             return None;
         }
         while let Some(id) = self.runnable.pop_front() {
             self.routes[id].listed = false;
             if let Some(mut batch) = self.take(id) {
+                self.trim(&mut batch);
+                batch.share = self.uplink.take(batch.wire.len());
                 batch.epoch = self.routes[id].window.epoch;
                 self.routes[id].calls += 1;
                 self.calls += 1;
@@ -150,7 +154,7 @@ impl Scheduler {
 
     /// When [`next`](Self::next) may have something that it does not have now.
     pub fn wake_at(&self, now: Instant) -> Option<Instant> {
-        if !self.runnable.is_empty() && self.calls < self.settings.concurrency.total {
+        if !self.runnable.is_empty() && self.may_call() {
             return Some(self.pacer.closed_until().unwrap_or(now));
         }
         let linger = self.lingering.first_key_value().map(|(_, (deadline, _))| *deadline);
@@ -159,14 +163,22 @@ impl Scheduler {
     }
 
     /// Notes that the batch's call has ended. The batch stays out.
-    pub fn answered(&mut self, batch: &Batch, refusal: Option<RefusalKind>) {
+    pub fn answered(&mut self, batch: &Batch, refusal: Option<RefusalKind>, took: Duration) {
         let id = self.lanes[batch.lane].route;
         let route = &mut self.routes[id];
         match refusal {
-            None => route.window.grow(),
+            None => {
+                route.window.grow();
+                self.uplink.on_success(batch.share, took);
+            }
+            Some(RefusalKind::TimedOut) => {
+                route.window.shrink(batch.epoch, route.calls);
+                self.uplink.on_timeout(batch.share);
+            }
             Some(RefusalKind::Overloaded) => route.window.shrink(batch.epoch, route.calls),
             Some(_) => {}
         }
+        self.uplink.release(batch.share);
         route.calls -= 1;
         self.calls -= 1;
         self.list_route(id);
@@ -210,9 +222,24 @@ impl Scheduler {
         }
     }
 
+    fn may_call(&self) -> bool {
+        self.calls < self.settings.concurrency.total && self.uplink.has_reserve()
+    }
+
+    /// Cuts an out batch down to what the uplink can carry. The rest goes first in its lane.
+    fn trim(&mut self, batch: &mut Batch) {
+        if let Some(rest) = batch.trim(batch.max_bytes.min(self.uplink.request_bytes())) {
+            self.lanes[batch.lane].sealed.push_front(rest);
+            self.list_lane(batch.lane);
+        }
+    }
+
     /// A retry that is due, or else the first batch of the next ready lane.
+    ///
+    /// A route that finds the uplink full has a call in flight, whose answer lists it again.
     fn take(&mut self, id: usize) -> Option<Batch> {
-        let route = Some(&mut self.routes[id]).filter(|route| route.is_runnable())?;
+        let route = Some(&mut self.routes[id])
+            .filter(|route| route.is_runnable() && (route.calls == 0 || self.uplink.has_room()))?;
         if let Some(batch) = route.due.pop_front() {
             route.parked -= 1;
             self.parked_records -= batch.records.len();

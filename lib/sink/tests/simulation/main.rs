@@ -8,6 +8,7 @@
 #![cfg(test)]
 
 mod flow;
+mod link;
 mod rules;
 mod run;
 mod scenario;

@@ -107,7 +107,10 @@ fn fails_only_with_cause(scenario: &Scenario, history: &History) -> Verdict {
                 budget.attempts.is_some_and(|allowed| *attempts >= allowed.get())
             };
             match refusal.kind {
-                RefusalKind::Transient | RefusalKind::Overloaded => is_spent(settings.transient),
+                RefusalKind::Transient
+                | RefusalKind::Overloaded
+                | RefusalKind::TimedOut
+                | RefusalKind::Unprocessed => is_spent(settings.transient),
                 RefusalKind::Denied => is_spent(settings.recovery),
                 RefusalKind::Missing => !scenario.per_record && is_spent(settings.recovery),
                 RefusalKind::Gone => !scenario.per_record,

@@ -13,7 +13,7 @@ use vector_gcp_sink::{
 };
 
 use crate::{
-    scenario::{Lines, Policy, Record, Scenario},
+    scenario::{Padded, Policy, Record, Scenario},
     server::{Call, Server},
 };
 
@@ -47,7 +47,7 @@ async fn play(scenario: &Scenario) -> History {
     let (server, handled) = (Server::new(scenario), Arc::default());
     let settings =
         Settings { policy: policy(scenario.policy, &handled), ..scenario.settings.clone() };
-    let writer = Writer::spawn(scenario.routing(), Lines, server.clone(), settings);
+    let writer = Writer::spawn(scenario.routing(), Padded, server.clone(), settings);
     if let Some(delay) = scenario.abort_after {
         let writer = writer.clone();
         tokio::spawn(async move {

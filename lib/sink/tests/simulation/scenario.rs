@@ -5,7 +5,7 @@ use std::{ops::Range, time::Duration};
 use fastrand::Rng;
 use vector_gcp_sink::{
     Batching, Budget, Caps, Concurrency, Destination, FailurePolicy, Format, RateLimit,
-    RecordError, Routing, Serialized, Serializer, Settings, Telemetry,
+    RecordError, RefusalKind, Routing, Serialized, Serializer, Settings, Telemetry,
 };
 
 pub const FALLBACK: &str = "fallback";
@@ -57,6 +57,12 @@ pub struct Scenario {
     pub absences: Vec<(String, Range<u64>, bool)>,
     /// A topic whose calls take a minute.
     pub slow_topic: Option<String>,
+    /// A topic whose calls all time out, until this time.
+    pub silent_topic: Option<(String, Duration)>,
+    /// Bytes a second that all calls share, until this time.
+    pub uplink: Option<(usize, Duration)>,
+    /// What the first calls are answered, and the wait that each answer asks for.
+    pub script: Vec<(RefusalKind, Option<Duration>)>,
     pub abort_after: Option<Duration>,
 }
 
@@ -90,6 +96,7 @@ impl Scenario {
                 },
                 caps: Caps { records: 10_000, bytes: 1 << 20 },
                 concurrency: Concurrency { total: 64, per_destination: 2..=32, rate: None },
+                timeout: Duration::from_secs(60),
                 transient: unbounded,
                 recovery: unbounded,
                 fallback: None,
@@ -102,6 +109,9 @@ impl Scenario {
             failure_rate: 0.0,
             absences: Vec::new(),
             slow_topic: None,
+            silent_topic: None,
+            uplink: None,
+            script: Vec::new(),
             abort_after: None,
         }
     }
@@ -196,6 +206,9 @@ impl Scenario {
             failure_rate: pick(rng, [0.0, 0.05, 0.2, 0.5]),
             absences,
             slow_topic: one_in(rng, 8).then(|| "t0".into()),
+            silent_topic: one_in(rng, 8).then(|| ("t0".into(), Duration::from_secs(200))),
+            uplink: one_in(rng, 8).then(|| (pick(rng, [100, 2000]), Duration::MAX)),
+            script: Vec::new(),
             abort_after: one_in(rng, 5).then(|| Duration::from_millis(rng.u64(..3000))),
         }
     }
@@ -215,10 +228,10 @@ fn pick<T: Copy, const N: usize>(rng: &mut Rng, choices: [T; N]) -> T {
     choices[rng.usize(..N)]
 }
 
-/// Writes a record as its id, padded to its size, on a line.
-pub struct Lines;
+/// Writes a record as its id and its size, padded to that size.
+pub struct Padded;
 
-impl Serializer<Record> for Lines {
+impl Serializer<Record> for Padded {
     type Scratch = ();
 
     fn serialize(
@@ -232,7 +245,9 @@ impl Serializer<Record> for Lines {
         if record.flaw == Some(Flaw::Skipped) {
             return Ok(Serialized::Skipped);
         }
-        wire.extend_from_slice(format!("{:1$}\n", record.id, record.bytes - 1).as_bytes());
+        let end = wire.len() + record.bytes;
+        wire.extend_from_slice(format!("{:9} {:9}", record.id, record.bytes).as_bytes());
+        wire.resize(end, b' ');
         match record.flaw {
             Some(Flaw::Unencodable) => {
                 Err(RecordError::new("unencodable").with_original(record.id.into()))
@@ -242,6 +257,12 @@ impl Serializer<Record> for Lines {
     }
 }
 
-pub fn ids(wire: &[u8]) -> Vec<usize> {
-    str::from_utf8(wire).unwrap().lines().map(|line| line.trim().parse().unwrap()).collect()
+pub fn ids(mut wire: &[u8]) -> Vec<usize> {
+    let number = |text: &[u8]| str::from_utf8(text).unwrap().trim().parse::<usize>().unwrap();
+    let mut ids = Vec::new();
+    while !wire.is_empty() {
+        ids.push(number(&wire[..9]));
+        wire = &wire[number(&wire[9..19])..];
+    }
+    ids
 }

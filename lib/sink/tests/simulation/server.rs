@@ -6,10 +6,13 @@ use std::{
 };
 
 use fastrand::Rng;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use vector_gcp_sink::{Health, Refusal, RefusalKind, Request, Service};
 
-use crate::scenario::{Flaw, Scenario, ids};
+use crate::{
+    link::Link,
+    scenario::{Flaw, Scenario, ids},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Call {
@@ -36,6 +39,7 @@ pub struct Notes {
 pub struct Server {
     scenario: Arc<Scenario>,
     epoch: Instant,
+    link: Arc<Link>,
     pub notes: Arc<Mutex<Notes>>,
 }
 
@@ -50,8 +54,26 @@ impl Server {
         Self {
             scenario: Arc::new(scenario.clone()),
             epoch: Instant::now(),
+            link: Arc::default(),
             notes: Arc::new(Mutex::new(notes)),
         }
+    }
+
+    /// Carries a request to the service. Returns whether it got there before the call's deadline.
+    async fn arrives(&self, request: Request<'_>) -> bool {
+        let (scenario, now) = (&self.scenario, self.epoch.elapsed());
+        let upload = async {
+            if let Some((topic, until)) = &scenario.silent_topic
+                && topic == request.destination.name()
+                && now < *until
+            {
+                std::future::pending::<()>().await;
+            }
+            if let Some((rate, _)) = scenario.uplink.filter(|(_, until)| now < *until) {
+                self.link.carry(request.records.len(), rate).await;
+            }
+        };
+        timeout(scenario.settings.timeout, upload).await.is_ok()
     }
 
     /// Whether the call stores its records, and what it answers.
@@ -66,6 +88,8 @@ impl Server {
             0 if self.scenario.settings.transient.attempts.is_some() => RefusalKind::Fatal,
             ..200 => RefusalKind::Denied,
             200..600 => RefusalKind::Overloaded,
+            600..700 => RefusalKind::TimedOut,
+            700..1000 => RefusalKind::Unprocessed,
             _ => RefusalKind::Transient,
         });
         let verdict = match absence {
@@ -103,11 +127,20 @@ impl Service for Server {
             });
             (notes.calls.len() - 1, notes.rng.u64(self.scenario.latency_millis.clone()))
         };
+        let arrived = self.arrives(request).await;
         sleep(Duration::from_millis(if is_slow { 60_000 } else { latency })).await;
 
         let Notes { calls, stored, in_flight, rng } = &mut *self.notes.lock().unwrap();
         let call = &mut calls[index];
-        let (stores, answer) = self.decide(call, rng);
+        let (stores, answer, retry_after) = match self.scenario.script.get(index) {
+            Some((kind, retry_after)) => (false, Err(*kind), *retry_after),
+            None if !arrived => (false, Err(RefusalKind::TimedOut), None),
+            None => {
+                let (stores, answer) = self.decide(call, rng);
+                let asks = answer == Err(RefusalKind::Overloaded) && rng.bool();
+                (stores, answer, asks.then(|| Duration::from_millis(rng.u64(..2000))))
+            }
+        };
         stored.extend(
             call.ids
                 .iter()
@@ -121,6 +154,7 @@ impl Service for Server {
             status: "SIMULATED",
             message: String::new(),
             remedy: None,
+            retry_after,
         })
     }
 
