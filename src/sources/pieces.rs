@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use vector_gcp_codec::decode::{Frame, Frames};
+use vector_gcp_codec::decode::{Frame, Frames, without_bom};
 
 use crate::server::limits;
 
@@ -64,7 +64,7 @@ impl Cutter {
     /// Divides a JSON array between its objects. It follows only strings and brackets: the decoder
     /// finds whatever else is wrong.
     fn runs(&self, text: &[u8]) -> (Vec<Range<usize>>, Census) {
-        let bare = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        let bare = without_bom(text).unwrap_or(text);
         let is_array = bare.trim_ascii_start().starts_with(b"[");
         let (mut runs, mut start, mut events, mut census) = (Vec::new(), 0, 0, Census::default());
         let (mut depth, mut values, mut at) = (0_usize, 0, 0);

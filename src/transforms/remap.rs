@@ -1,6 +1,10 @@
 //! The `remap` transform.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    fmt::Display,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -84,16 +88,16 @@ struct Remap {
 fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
     options.ignore("runtime", "VRL has only one");
     let config: RemapConfig = options.finish()?;
-    let read = |path: &PathBuf| match std::fs::read_to_string(path) {
-        Ok(text) => Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n")),
-        Err(error) => Err(format!("cannot read {}: {error}", path.display())),
-    };
     let (option, source) = match (&config.source, &config.file, &config.files) {
         (Some(source), None, None) => ("source", Ok(source.clone())),
         (None, Some(file), None) => ("file", read(file)),
         (None, None, Some(files)) => (
             "files",
-            files.iter().map(read).collect::<Result<Vec<_>, _>>().map(|parts| parts.join("\n")),
+            files
+                .iter()
+                .map(|file| read(file))
+                .collect::<Result<Vec<_>, _>>()
+                .map(|parts| parts.join("\n")),
         ),
         _ => return Err(options.node.error("set exactly one of `source`, `file` and `files`")),
     };
@@ -107,6 +111,15 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
         timezone,
         schema: options.globals.log_schema.clone(),
     })))
+}
+
+fn read(path: &Path) -> Result<String, String> {
+    let unreadable = |why: &dyn Display| format!("cannot read {}: {why}", path.display());
+    let bytes = std::fs::read(path).map_err(|error| unreadable(&error))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.replace("\r\n", "\n")),
+        (_, encoding, true) => Err(unreadable(&format!("it is not valid {}", encoding.name()))),
+    }
 }
 
 impl Transform for Remap {

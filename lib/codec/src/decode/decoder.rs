@@ -10,7 +10,7 @@ use vector_gcp_event::{
 };
 use vrl::value::value::simdutf_bytes_utf8_lossy;
 
-use super::Frames;
+use super::{Frames, WideTextError, without_bom};
 
 /// How a frame becomes events.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -58,6 +58,12 @@ pub enum DecodeError {
     /// It is not UTF-8.
     #[snafu(display("not UTF-8, and `decoding.json.lossy` is off"))]
     NotUtf8,
+    /// It is UTF-16.
+    #[snafu(transparent)]
+    Wide {
+        /// The remedy.
+        source: WideTextError,
+    },
     /// It is not JSON objects.
     #[snafu(transparent)]
     Json {
@@ -115,7 +121,7 @@ impl Decoder {
         let (mut lines, mut errors) = (Vec::with_capacity(frames.frames.len()), Vec::new());
         for frame in &frames.frames {
             let text = self.text(&frames.bytes[frame.range.clone()]);
-            match text.and_then(|text| Ok(logs.push(text.trim_start_matches('\u{feff}'))?)) {
+            match text.and_then(|text| Ok(logs.push(&text)?)) {
                 Ok(count) => lines.extend(std::iter::repeat_n(frames.line_of(frame), count)),
                 Err(error) => errors.push((frame.number, error)),
             }
@@ -127,8 +133,39 @@ impl Decoder {
     }
 
     fn text<'a>(&self, frame: &'a [u8]) -> Result<Cow<'a, str>, DecodeError> {
-        let text = simdutf_bytes_utf8_lossy(frame);
+        let text = simdutf_bytes_utf8_lossy(without_bom(frame)?);
         ensure!(self.config.json.lossy || matches!(text, Cow::Borrowed(_)), NotUtf8Snafu);
         Ok(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decode::{FrameLimit, Framer};
+
+    fn decode(delimiter: &[u8], input: &[u8]) -> Decoded {
+        let mut framer = Framer::new(delimiter, FrameLimit::Default);
+        let frames = framer.split(&mut input.into(), true).unwrap().unwrap();
+        Decoder::new(&DecodingCodec::Json.into(), &LogSchema::default())
+            .decode(&frames, &SourceFields::default())
+    }
+
+    #[test]
+    fn positions_count_events_and_lines_from_the_first_frame() {
+        let decoded = decode(b"\n", b"\n[{},{}]\n\nbad\n{}");
+        let positions = decoded.events.iter().map(Event::position).map(|at| (at.index, at.line));
+        assert_eq!(positions.collect::<Vec<_>>(), [(0, 0), (1, 0), (2, 3)]);
+        assert_eq!(decoded.errors[0].0, 4);
+    }
+
+    #[test]
+    fn files_joined_with_their_byte_order_marks_are_read() {
+        assert_eq!(decode(b"\n", "\u{feff}{}\r\n\u{feff}{}".as_bytes()).events.len(), 2);
+    }
+
+    #[test]
+    fn a_whole_document_in_utf_16_is_refused_by_name() {
+        assert!(decode(b"", b"\xff\xfe{\0}\0").errors[0].1.to_string().contains("UTF-16"));
     }
 }

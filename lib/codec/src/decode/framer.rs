@@ -6,8 +6,8 @@ use bytes::{Bytes, BytesMut};
 use memchr::memmem::Finder;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use snafu::{Snafu, ensure};
 
+use super::{WideTextError, without_bom};
 use crate::encode::{AsciiChar, NoDelimiterError};
 
 /// The longest frame, unless the config sets a limit.
@@ -16,7 +16,8 @@ pub const MAX_FRAME_BYTES: usize = 100 << 20;
 /// Bounds the memory that one call spends on very short frames.
 const MAX_FRAMES_PER_SPLIT: usize = 2048;
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// A byte order mark and a CR, which do not count toward a frame's length.
+const MAX_TRIMMED_BYTES: usize = 4;
 
 /// How input is cut into frames.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -94,14 +95,6 @@ impl From<Option<NonZeroUsize>> for FrameLimit {
         chosen.map_or(Self::Default, Self::Chosen)
     }
 }
-
-/// Input in which a byte 10 does not mean a line end.
-#[derive(Debug, Snafu)]
-#[snafu(display(
-    "the input is UTF-16 or UTF-32 (it begins with such a byte order mark): convert it to UTF-8, \
-     for example with `iconv -f UTF-16 -t UTF-8`"
-))]
-pub struct WideTextError;
 
 /// Frames that share one buffer.
 #[derive(Clone, Debug, Default)]
@@ -212,11 +205,8 @@ impl Framer {
     ) -> Result<Option<Frames>, WideTextError> {
         let width = self.delimiter.needle().len();
         let is_text = self.unit == 1 && self.delimiter.needle().ends_with(b"\n");
-        if is_text && self.ended == 0 && !self.discarding {
-            let wide =
-                matches!(**buffer, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, 0, 0xfe, 0xff, ..]);
-            ensure!(!wide, WideTextSnafu);
-        }
+        let is_first = is_text && self.ended == 0 && !self.discarding;
+        let mut mark = if is_first { buffer.len() - without_bom(buffer)?.len() } else { 0 };
 
         let mut found = Frames::default();
         let mut start = 0;
@@ -235,9 +225,7 @@ impl Framer {
                     break;
                 }
             };
-            if is_text && self.ended == 0 && buffer[range.clone()].starts_with(BYTE_ORDER_MARK) {
-                range.start += BYTE_ORDER_MARK.len();
-            }
+            range.start += std::mem::take(&mut mark);
             if is_text && buffer[range.clone()].ends_with(b"\r") {
                 range.end -= 1;
             }
@@ -250,7 +238,7 @@ impl Framer {
             (start, self.searched) = (next, 0);
         }
 
-        let longest = self.limit.bytes().saturating_add(BYTE_ORDER_MARK.len() + 1);
+        let longest = self.limit.bytes().saturating_add(MAX_TRIMMED_BYTES);
         if start == 0 && self.searched > longest {
             start = std::mem::take(&mut self.searched);
             self.discarding = true;

@@ -1,0 +1,20 @@
+//! Byte order marks.
+
+use encoding_rs::{Encoding, UTF_8};
+use snafu::Snafu;
+
+/// Input in which a byte does not mean what it does in ASCII.
+#[derive(Debug, Snafu)]
+#[snafu(display(
+    "the input is UTF-16 or UTF-32 (it begins with such a byte order mark): convert it to UTF-8, \
+     for example with `iconv -f UTF-16 -t UTF-8`"
+))]
+pub struct WideTextError;
+
+/// What follows the UTF-8 byte order mark, if `text` has one.
+pub fn without_bom(text: &[u8]) -> Result<&[u8], WideTextError> {
+    match Encoding::for_bom(text).unwrap_or((UTF_8, 0)) {
+        (encoding, length) if encoding == UTF_8 => Ok(&text[length..]),
+        _ => Err(WideTextError),
+    }
+}
