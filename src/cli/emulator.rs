@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf};
 use tempfile::TempDir;
 use vector_gcp_emulator::{Builder, Emulator, Retention};
 
-use super::{Exit, print, signals::Signals};
+use super::{Exit, output::print_data, signals::Signals};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -21,7 +21,7 @@ fn printing() -> Builder {
     Emulator::builder()
         .every_queue_exists()
         .retention(Retention::Nothing)
-        .observer(|stored| print(serde_json::json!(stored)))
+        .observer(|stored| print_data(serde_json::json!(stored)))
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Exit> {

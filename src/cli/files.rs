@@ -91,6 +91,6 @@ impl ConfigFiles {
 }
 
 pub(super) fn reject(diagnostics: impl Into<Diagnostics>) -> Exit {
-    eprintln!("{}", diagnostics.into());
+    eprintln!("{}", vector_gcp_telemetry::scrub(diagnostics.into()));
     Exit::Config
 }

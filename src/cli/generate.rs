@@ -97,7 +97,7 @@ fn components(expression: &str) -> Result<Vec<String>, Diagnostics> {
 
 /// How `inputs` name what a transform emits.
 fn output(id: &str, section: &str) -> Result<String, Diagnostics> {
-    let config = Config::transforms(parse(section)?)?;
+    let config = Config::transforms(parse(section)?, Default::default())?;
     let has_default = config.components.iter().any(|transform| transform.ports().contains(&None));
     Ok(if has_default { id.into() } else { format!("{id}.*") })
 }

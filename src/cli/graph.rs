@@ -24,8 +24,8 @@ enum Format {
     Mermaid,
 }
 
-pub(super) fn run(args: Args) -> Result<(), Exit> {
-    let config = args.paths.files().load(Secrets::Leave, Invocation::default())?;
+pub(super) fn run(args: Args, invocation: Invocation) -> Result<(), Exit> {
+    let config = args.paths.files().load(Secrets::Leave, invocation)?;
     let text = match args.format {
         Format::Dot => dot(&config.components),
         Format::Mermaid => mermaid(&config.components),

@@ -22,8 +22,8 @@ pub struct Args {
     job: String,
 }
 
-pub(super) fn run(args: Args) -> Result<(), Exit> {
-    let config = args.paths.files().load(Secrets::Leave, Invocation::default())?;
+pub(super) fn run(args: Args, invocation: Invocation) -> Result<(), Exit> {
+    let config = args.paths.files().load(Secrets::Leave, invocation)?;
     let mut outputs = Vec::new();
     for component in &config.components {
         if let Role::Sink(sink) = &component.role {

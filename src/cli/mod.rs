@@ -23,8 +23,9 @@ use clap::{
     error::ErrorKind, parser::ValueSource,
 };
 use output::{emit, print};
+use vector_gcp_telemetry::{LogArgs, Registry, scrub};
 
-use crate::telemetry::{RECORDER, logging::LogArgs};
+use crate::config::Invocation;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -91,7 +92,7 @@ enum Exit {
 impl Exit {
     /// Prints the reason whatever the log level, as the command's last word.
     fn because(self, reason: impl Display) -> Self {
-        eprintln!("error: {reason}");
+        eprintln!("error: {}", scrub(reason));
         self
     }
 }
@@ -121,9 +122,11 @@ fn parse() -> Cli {
 
 pub fn main() -> ExitCode {
     let cli = parse();
-    cli.log.install();
-    // This is the only recorder that is ever set.
-    metrics::set_global_recorder(&RECORDER).ok();
+    let logger = cli.log.install();
+    let secrets = logger.secrets().clone();
+    let registry = Registry::new(secrets.clone());
+    registry.install();
+    let invocation = Invocation { secrets, registry, ..Invocation::default() };
 
     // Reading, syncing and the kernel's networking run beside the workers, a pipeline has few busy
     // tasks, and events that cross between cores cost more CPU.
@@ -135,7 +138,7 @@ pub fn main() -> ExitCode {
         .build()
     {
         Ok(runtime) => {
-            let result = runtime.block_on(dispatch(cli));
+            let result = runtime.block_on(dispatch(cli, invocation));
             // A read of standard input may never return.
             runtime.shutdown_background();
             result
@@ -145,14 +148,14 @@ pub fn main() -> ExitCode {
     result.map_or_else(|exit| ExitCode::from(exit as u8), |()| ExitCode::SUCCESS)
 }
 
-async fn dispatch(cli: Cli) -> Result<(), Exit> {
+async fn dispatch(cli: Cli, invocation: Invocation) -> Result<(), Exit> {
     match cli.command {
-        None => run::run(cli.run, cli.log.quiet == 0).await,
-        Some(Command::Validate(args)) => validate::run(args).await,
-        Some(Command::Replay(args)) => replay::run(args).await,
-        Some(Command::Lineage(args)) => lineage::run(args),
-        Some(Command::Test(args)) => test::run(args),
-        Some(Command::Graph(args)) => graph::run(args),
+        None => run::run(cli.run, invocation, cli.log.quiet == 0).await,
+        Some(Command::Validate(args)) => validate::run(args, invocation).await,
+        Some(Command::Replay(args)) => replay::run(args, invocation).await,
+        Some(Command::Lineage(args)) => lineage::run(args, invocation),
+        Some(Command::Test(args)) => test::run(args, invocation),
+        Some(Command::Graph(args)) => graph::run(args, invocation),
         Some(Command::List(args)) => list::run(&args),
         Some(Command::Generate(args)) => generate::run(&args),
         Some(Command::GenerateSchema(args)) => schema::run(&args),

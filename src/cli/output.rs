@@ -7,16 +7,23 @@ use std::{
     path::Path,
 };
 
+use vector_gcp_telemetry::scrub;
+
 use super::Exit;
 
 /// Prints one line of a running commentary.
 pub(super) fn print(line: impl Display) {
+    print_data(scrub(line));
+}
+
+/// Prints a line that must stay exactly as it is.
+pub(super) fn print_data(line: impl Display) {
     writeln!(stdout(), "{line}").ok();
 }
 
 /// Writes a command's whole result to a new file, or else to standard output.
 pub(super) fn emit(text: impl Display, file: Option<&Path>) -> Result<(), Exit> {
-    let text = text.to_string();
+    let text = scrub(text);
     let written = match file {
         Some(path) => File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())),
         None => stdout().write_all(text.as_bytes()),

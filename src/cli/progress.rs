@@ -6,14 +6,16 @@ use std::{
 };
 
 use tokio_util::task::AbortOnDropHandle;
+use vector_gcp_telemetry::Registry;
 
-use crate::{config::Config, telemetry::RECORDER};
+use crate::config::Config;
 
 const REFRESH: Duration = Duration::from_millis(250);
 const WIPE_LINE: &str = "\r\x1b[K";
 
 pub struct Progress {
     began: Instant,
+    registry: Registry,
     painter: AbortOnDropHandle<()>,
 }
 
@@ -25,42 +27,45 @@ impl Progress {
             config.components.iter().any(|component| component.type_name == "console");
         let prints_events = stdout().is_terminal()
             && (has_console || config.globals.invocation.emulation.is_some());
+        let registry = config.globals.invocation.registry.clone();
         let paint = async move {
             let mut shown = 0;
             loop {
                 tokio::time::sleep(REFRESH).await;
-                if !prints_events && std::mem::replace(&mut shown, delivered()) != shown {
-                    eprint!("{WIPE_LINE}{}", totals(began));
+                if !prints_events && std::mem::replace(&mut shown, delivered(&registry)) != shown {
+                    eprint!("{WIPE_LINE}{}", totals(&registry, began));
                 }
             }
         };
-        stderr()
-            .is_terminal()
-            .then(|| Self { began, painter: AbortOnDropHandle::new(tokio::spawn(paint)) })
+        stderr().is_terminal().then(|| Self {
+            began,
+            registry: config.globals.invocation.registry.clone(),
+            painter: AbortOnDropHandle::new(tokio::spawn(paint)),
+        })
     }
 
     pub fn finish(self) {
         drop(self.painter);
-        eprintln!("{WIPE_LINE}{}", totals(self.began));
+        eprintln!("{WIPE_LINE}{}", totals(&self.registry, self.began));
     }
 }
 
-fn dead_lettered() -> u64 {
-    RECORDER.total("sink_records_dead_lettered_total", &[])
+fn dead_lettered(registry: &Registry) -> u64 {
+    registry.total("sink_records_dead_lettered_total", &[])
 }
 
 /// Dead letters reach a sink too, but are not what the user wants counted as delivered.
-fn delivered() -> u64 {
-    RECORDER
+fn delivered(registry: &Registry) -> u64 {
+    registry
         .total("component_sent_events_total", &[("component_kind", "sink")])
-        .saturating_sub(dead_lettered())
+        .saturating_sub(dead_lettered(registry))
 }
 
-fn totals(began: Instant) -> String {
+fn totals(registry: &Registry, began: Instant) -> String {
     let (delivered, dead_lettered, secs) =
-        (delivered(), dead_lettered(), began.elapsed().as_secs_f64());
+        (delivered(registry), dead_lettered(registry), began.elapsed().as_secs_f64());
     let intended = |kind| {
-        RECORDER.total(
+        registry.total(
             "component_discarded_events_total",
             &[("component_kind", kind), ("intentional", "true")],
         )
@@ -75,7 +80,9 @@ fn totals(began: Instant) -> String {
 /// What each sink still holds, for when the program cannot wait for it.
 pub fn undelivered(config: &Config) -> String {
     let held = config.components.iter().filter_map(|component| {
-        let gauge = |name| RECORDER.total(name, &[("component_id", &component.id)]);
+        let gauge = |name| {
+            config.globals.invocation.registry.total(name, &[("component_id", &component.id)])
+        };
         let (in_flight, buffered) = (gauge("sink_in_flight_records"), gauge("buffer_size_events"));
         (in_flight + buffered > 0).then(|| {
             format!(

@@ -47,8 +47,8 @@ struct Line<'a> {
     text: Bytes,
 }
 
-pub(super) async fn run(args: Args) -> Result<(), Exit> {
-    let config = args.config.load(Secrets::Resolve, Invocation::default())?;
+pub(super) async fn run(args: Args, invocation: Invocation) -> Result<(), Exit> {
+    let config = args.config.load(Secrets::Resolve, invocation)?;
     let sink = config.components.iter().filter(|component| component.id == args.sink).find_map(
         |component| match &component.role {
             Role::Sink(sink) => sink.open_replay(),

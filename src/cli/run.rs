@@ -69,7 +69,11 @@ struct Supervisor {
     checks: Option<AbortOnDropHandle<Vec<bool>>>,
 }
 
-pub(super) async fn run(args: Args, is_talkative: bool) -> Result<(), Exit> {
+pub(super) async fn run(
+    args: Args,
+    invocation: Invocation,
+    is_talkative: bool,
+) -> Result<(), Exit> {
     args.tuning.apply();
     let period = Duration::from_secs(args.watch_config_poll_interval_seconds.get().into());
     let watcher =
@@ -79,7 +83,7 @@ pub(super) async fn run(args: Args, is_talkative: bool) -> Result<(), Exit> {
     let invocation = Invocation {
         max_decompressed_bytes: args.max_decompressed_size_bytes,
         emulation: trial.as_ref().map(emulator::Trial::emulation),
-        ..Invocation::default()
+        ..invocation
     };
 
     let mut supervisor = Supervisor { args, invocation, checks: None };

@@ -7,7 +7,7 @@ use super::{
     files::{ConfigPaths, Secrets, reject},
     print,
 };
-use crate::config::{Config, unit_test::UnitTest};
+use crate::config::{Config, Invocation, unit_test::UnitTest};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -24,9 +24,9 @@ struct Outcome<'a> {
     failure: Option<String>,
 }
 
-pub(super) fn run(args: Args) -> Result<(), Exit> {
+pub(super) fn run(args: Args, invocation: Invocation) -> Result<(), Exit> {
     let root = args.paths.files().loader(Secrets::Resolve).load();
-    let config = root.and_then(Config::transforms).map_err(reject)?;
+    let config = root.and_then(|root| Config::transforms(root, invocation)).map_err(reject)?;
     let tests = UnitTest::all(&config).map_err(reject)?;
     print(if tests.is_empty() { "No tests found." } else { "Running tests" });
 
@@ -78,7 +78,8 @@ fn junit(outcomes: &[Outcome<'_>]) -> String {
 
 fn escape(text: &str) -> String {
     // XML has no way to write the other control characters.
-    text.replace(|c: char| c.is_control() && !"\t\n".contains(c), "\u{fffd}")
+    vector_gcp_telemetry::scrub(text)
+        .replace(|c: char| c.is_control() && !"\t\n".contains(c), "\u{fffd}")
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;")

@@ -31,9 +31,9 @@ pub struct Args {
     deny_warnings: bool,
 }
 
-pub(super) async fn run(args: Args) -> Result<(), Exit> {
+pub(super) async fn run(args: Args, invocation: Invocation) -> Result<(), Exit> {
     let secrets = if args.no_environment { Secrets::Leave } else { Secrets::Resolve };
-    let config = args.paths.files().load(secrets, Invocation::default())?;
+    let config = args.paths.files().load(secrets, invocation)?;
     config.require_pipeline().map_err(reject)?;
     UnitTest::all(&config).map_err(reject)?;
     if !config.warnings.is_empty() {

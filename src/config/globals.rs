@@ -8,8 +8,9 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_client::ProxyOptions;
-use vector_gcp_config::{Diagnostic, Diagnostics, Node};
+use vector_gcp_config::{Diagnostic, Diagnostics, Node, Secrets};
 use vector_gcp_event::LogSchema;
+use vector_gcp_telemetry::Registry;
 use vrl::compiler::TimeZone;
 
 use super::{
@@ -50,6 +51,9 @@ pub struct Invocation {
     pub max_decompressed_bytes: usize,
     /// Under `--emulate`: the emulator's address, and the directory that replaces every `data_dir`.
     pub emulation: Option<(SocketAddr, PathBuf)>,
+    /// Those of every config that this process has loaded.
+    pub secrets: Secrets,
+    pub registry: Registry,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -153,6 +157,8 @@ impl Default for Invocation {
             hostname: std::env::var("VECTOR_HOSTNAME").unwrap_or_else(|_| system()),
             max_decompressed_bytes: 100 << 20,
             emulation: None,
+            secrets: Secrets::default(),
+            registry: Registry::new(Secrets::default()),
         }
     }
 }

@@ -57,16 +57,17 @@ impl Config {
     }
 
     /// Checks the transforms alone, as unit tests need them: their sources may be Vector's.
-    pub fn transforms(mut root: Node) -> Result<Self, Diagnostics> {
+    pub fn transforms(mut root: Node, invocation: Invocation) -> Result<Self, Diagnostics> {
         root.take(Kind::Source.section());
         root.take(Kind::Sink.section());
-        Self::load(root, Invocation::default(), Scope::Transforms)
+        Self::load(root, invocation, Scope::Transforms)
     }
 
     fn load(mut root: Node, invocation: Invocation, scope: Scope) -> Result<Self, Diagnostics> {
-        let mut diagnostics = Diagnostics::default();
-        let sections = Kind::ALL.map(|kind| (kind, root.take(kind.section())));
+        invocation.secrets.add(root.secrets());
         let tests = root.take("tests");
+        let mut diagnostics = root.unexpanded_variables();
+        let sections = Kind::ALL.map(|kind| (kind, root.take(kind.section())));
         let globals = Arc::new(Globals::load(&mut root, invocation, &mut diagnostics)?);
 
         let mut loaded = Vec::new();

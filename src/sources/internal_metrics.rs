@@ -14,7 +14,7 @@ use vector_gcp_sink::Seconds;
 use crate::{
     component::{BoxError, ComponentType, EventTypes, Role, Source, SourceContext, Task},
     config::{Options, SourceOptions},
-    telemetry::{RECORDER, count_event_bytes, describe_process},
+    telemetry::count_event_bytes,
     topology::{Parcel, relay},
 };
 
@@ -56,6 +56,7 @@ impl Default for InternalMetricsConfig {
 struct InternalMetrics {
     namespace: Option<String>,
     period: Duration,
+    registry: vector_gcp_telemetry::Registry,
     tags: Arc<[(String, TagValues)]>,
 }
 
@@ -74,6 +75,7 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
     Ok(Role::Source(Box::new(InternalMetrics {
         namespace: Some(namespace).filter(|namespace| !namespace.is_empty()),
         period: scrape_interval_secs.get(),
+        registry: globals.invocation.registry.clone(),
         tags: tags.collect(),
     })))
 }
@@ -99,9 +101,8 @@ impl Source for InternalMetrics {
 
 impl InternalMetrics {
     fn read(&self) -> Vec<Event> {
-        describe_process();
         let now = Utc::now();
-        let events = RECORDER.snapshot().into_iter().zip(0..).map(|(mut metric, index)| {
+        let events = self.registry.snapshot().into_iter().zip(0..).map(|(mut metric, index)| {
             metric.namespace.clone_from(&self.namespace);
             metric.tags.extend(self.tags.iter().cloned());
             metric.timestamp = Some(now);

@@ -21,22 +21,26 @@
 //!
 //! Diagnostics quote the text as written, never as interpolated, and mask credentials in it. Values
 //! that came from the environment or from a secret backend are removed from every message,
-//! including those that the caller words.
+//! including those that the caller words. [`Secrets`] does the same for a running program.
 
 mod de;
 mod diagnostic;
+mod digest;
 mod format;
 mod load;
 mod mask;
 mod node;
 mod redactions;
 mod render;
+mod secrets;
 mod source;
 mod suggest;
+mod unexpanded;
 
 pub use de::DeserializeError;
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use format::Format;
 pub use load::Loader;
 pub use node::Node;
+pub use secrets::{Payload, RevealError, Secrets};
 pub use suggest::closest;

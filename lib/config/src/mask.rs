@@ -28,6 +28,20 @@ pub(crate) fn line(before: &str, line: &str) -> String {
     masked
 }
 
+/// Whether the word of `text` that goes on at `at` is a credential there, as in `?token=…` and
+/// `https://user:…@host`.
+pub(crate) fn is_within_credential(text: &str, at: usize) -> bool {
+    const MAX_WORD_CHARS: usize = 256;
+    let in_word = |c: &char| !c.is_whitespace() && !"\"'&".contains(*c);
+    let length = |chars: &mut dyn Iterator<Item = char>| -> usize {
+        chars.take(MAX_WORD_CHARS).take_while(in_word).map(char::len_utf8).sum()
+    };
+    let (before, after) = (length(&mut text[..at].chars().rev()), length(&mut text[at..].chars()));
+    let word = &text[at - before..at + after];
+    credential_start(&word[..before]) == Some(before)
+        || url_userinfo(word).any(|range| range.contains(&before))
+}
+
 pub(crate) fn stars(text: &mut String, range: Range<usize>) {
     text.replace_range(range.clone(), &"*".repeat(range.len()));
 }

@@ -2,15 +2,22 @@
 
 use std::{
     collections::BTreeMap,
-    ops::Range,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use crate::{Node, mask, node::Value};
+use crate::{
+    Node, Secrets, mask,
+    node::Value,
+    secrets::{occurrences, replace},
+};
 
-/// Maps each hidden value to what is shown in its place, such as `${TOKEN}`.
 #[derive(Default)]
-pub(crate) struct Redactions(Mutex<BTreeMap<String, String>>);
+pub(crate) struct Redactions {
+    /// Maps each hidden value to what is shown in its place, such as `${TOKEN}`.
+    hidden: Mutex<BTreeMap<String, String>>,
+    /// Those of them that stay hidden once the program runs.
+    pub secrets: Secrets,
+}
 
 /// Stands for a credential that is written in the file itself.
 const LITERAL: &str = "***";
@@ -44,7 +51,7 @@ impl Redactions {
             Value::List(items) => items.iter().for_each(|item| self.hide_within(item, sensitive)),
             Value::Table(table) => {
                 for (key, entry) in &table.entries {
-                    let is_header = node.location.path.ends_with("headers");
+                    let is_header = node.location.holds_headers();
                     self.hide_within(&entry.value, is_header || mask::is_sensitive(key));
                 }
             }
@@ -54,53 +61,19 @@ impl Redactions {
 
     /// Replaces each hidden value in a message by its stand-in.
     pub fn scrub(&self, message: &str) -> String {
-        let hidden = self.lock();
-        let mut found: Vec<_> = hidden
-            .iter()
-            .flat_map(|(value, stand_in)| {
-                occurrences(message, value).map(move |range| (range, stand_in))
-            })
-            .collect();
-        found.sort_by_key(|(range, _)| (range.start, usize::MAX - range.end));
-        let mut scrubbed = String::new();
-        let mut done = 0;
-        for (range, stand_in) in found {
-            if range.start >= done {
-                scrubbed.extend([&message[done..range.start], stand_in]);
-            }
-            done = done.max(range.end);
-        }
-        scrubbed + &message[done..]
+        self.secrets.scrub(&replace(message, &self.lock())).into_owned()
     }
 
     /// Stars out the credentials in a line as written. Every byte keeps its offset.
     pub fn mask(&self, line: &str) -> String {
         let mut masked = line.to_owned();
         for (value, _) in self.lock().iter().filter(|(_, stand_in)| *stand_in == LITERAL) {
-            occurrences(line, value).for_each(|range| mask::stars(&mut masked, range));
+            occurrences(line.as_bytes(), value).for_each(|range| mask::stars(&mut masked, range));
         }
         masked
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.hidden.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// Where `value` appears. A short value such as `a` is also found in ordinary prose, so it counts
-/// only when it is set apart.
-fn occurrences(text: &str, value: &str) -> impl Iterator<Item = Range<usize>> {
-    let found = text.match_indices(value).map(|(start, value)| start..start + value.len());
-    found.filter(|range| {
-        let (before, after) = (&text[..range.start], &text[range.end..]);
-        let quotes = ['`', '"', '\''];
-        match range.len() {
-            ..4 => before.ends_with(quotes) && after.starts_with(quotes),
-            4..8 => {
-                !before.ends_with(char::is_alphanumeric)
-                    && !after.starts_with(char::is_alphanumeric)
-            }
-            8.. => true,
-        }
-    })
 }

@@ -8,7 +8,7 @@ use codespan_reporting::{
     term,
 };
 
-use crate::{Diagnostic, mask, source::Source};
+use crate::{Diagnostic, mask, source::Source, unexpanded};
 
 /// A minified file is one line, and its far end says nothing about the mistake.
 const MAX_BYTES_AFTER_MISTAKE: usize = 200;
@@ -35,6 +35,9 @@ impl fmt::Display for Diagnostic {
             style = LabelStyle::Secondary;
         }
         report.notes.extend(self.help.iter().map(|help| format!("help: {}", scrub(help))));
+        if self.is_about_variable() {
+            report.notes.push(format!("help: {}", unexpanded::HELP));
+        }
         let text = term::emit_into_string(&term::Config::default(), &files, &report);
         f.write_str(text.as_deref().unwrap_or(&report.message).trim_end())
     }

@@ -6,17 +6,24 @@ use crate::{Diagnostic, redactions::Redactions};
 
 pub(crate) struct Source {
     pub name: String,
-    /// Before interpolation; without a byte order mark, and with LF line ends.
+    /// Before interpolation; with LF line ends.
     pub text: String,
+    pub is_interpolated: bool,
     /// Shared by all the files of one load, since a message may mix their values.
     pub redactions: Arc<Redactions>,
 }
 
 impl Source {
-    pub fn new(name: &str, text: &str, redactions: Arc<Redactions>) -> Arc<Self> {
+    pub fn new(
+        name: &str,
+        text: &str,
+        is_interpolated: bool,
+        redactions: Arc<Redactions>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             name: name.to_owned(),
-            text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
+            text: text.replace("\r\n", "\n"),
+            is_interpolated,
             redactions,
         })
     }
@@ -46,6 +53,18 @@ impl Location {
         self.span.clone().map_or("", |span| &self.source.text[span])
     }
 
+    /// The run of text without white space in which this starts.
+    pub fn word(&self) -> &str {
+        let Some(span) = &self.span else { return "" };
+        let text = &self.source.text;
+        let start = text[..span.start].trim_end_matches(|c: char| !c.is_whitespace()).len();
+        text[start..].split(char::is_whitespace).next().unwrap_or_default()
+    }
+
+    pub fn holds_headers(&self) -> bool {
+        self.path.ends_with("headers")
+    }
+
     pub fn error(&self, message: impl std::fmt::Display) -> Diagnostic {
         Diagnostic::error(message).at(self)
     }
@@ -63,6 +82,8 @@ pub(crate) struct Input {
 pub(crate) struct Edit {
     pub written: Range<usize>,
     pub replaced: Range<usize>,
+    /// The variable, unless this was `$$` or a default.
+    pub variable: Option<String>,
 }
 
 impl Input {

@@ -55,7 +55,7 @@ impl Format {
 impl Node {
     /// Parses `text` as it stands, without interpolation or secrets. Diagnostics call it `name`.
     pub fn from_text(name: &str, text: &str, format: Format) -> Result<Node, Diagnostics> {
-        Ok(format.parse(&Input::verbatim(Source::new(name, text, Arc::default())))?)
+        Ok(format.parse(&Input::verbatim(Source::new(name, text, false, Arc::default())))?)
     }
 }
 

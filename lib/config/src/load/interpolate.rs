@@ -53,7 +53,13 @@ pub(super) fn interpolate(source: Arc<Source>, env: Environment<'_>) -> Result<I
         let replaced_from = text.len();
         text.extend(errors.check(value));
         done = written.end;
-        edits.push(Edit { written, replaced: replaced_from..text.len() });
+        let variable = match reference {
+            Reference::Variable { name, .. } if env(name).is_some_and(|set| !set.is_empty()) => {
+                Some(name.to_owned())
+            }
+            _ => None,
+        };
+        edits.push(Edit { written, replaced: replaced_from..text.len(), variable });
     }
     text.push_str(&source.text[done..]);
     errors.or_ok(Input { source, text, edits })

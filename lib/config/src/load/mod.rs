@@ -1,15 +1,16 @@
 //! From paths to one tree: discover, read, interpolate, parse, merge, resolve secrets.
 
 mod backend;
+mod credentials;
 mod discover;
 mod interpolate;
 mod merge;
-mod secrets;
+mod resolve;
 mod text;
 
 use std::{path::PathBuf, sync::Arc};
 
-use self::{discover::File, interpolate::Environment, merge::Rule, secrets::Secrets};
+use self::{discover::File, interpolate::Environment, merge::Rule, resolve::Resolver};
 use crate::{
     Diagnostic, Diagnostics, Format, Node,
     node::Table,
@@ -41,9 +42,9 @@ impl Loader {
     /// As [`load`](Self::load), looking environment variables up through `env`.
     pub fn load_with_env(&self, env: &dyn Fn(&str) -> Option<String>) -> Result<Node, Diagnostics> {
         let mut root = self.merged(env)?;
-        let mut secrets = Secrets::take_from(&mut root)?;
+        let mut resolver = Resolver::take_from(&mut root)?;
         if self.resolve_secrets {
-            secrets.resolve(&mut root)?;
+            resolver.resolve(&mut root)?;
         }
         root.set_path("");
         Ok(root)
@@ -55,11 +56,11 @@ impl Loader {
         let mut paths: Vec<_> = groups.into_iter().flatten().map(|file| file.path).collect();
         if self.resolve_secrets
             && let Ok(mut root) = self.merged(&interpolate::process_variable)
-            && let Ok(mut secrets) = Secrets::take_from(&mut root)
+            && let Ok(mut resolver) = Resolver::take_from(&mut root)
         {
             // A secret that cannot be read yet is worth watching too.
-            secrets.resolve(&mut root).ok();
-            paths.extend(secrets.paths);
+            resolver.resolve(&mut root).ok();
+            paths.extend(resolver.paths);
         }
         paths
     }
@@ -68,7 +69,7 @@ impl Loader {
         let mut errors = Diagnostics::default();
         let redactions = Arc::<Redactions>::default();
         let empty =
-            Table::default().into_node(Source::new("", "", Arc::clone(&redactions)).whole());
+            Table::default().into_node(Source::new("", "", false, Arc::clone(&redactions)).whole());
         let groups = discover::groups(self, &mut errors);
         let only_file = groups.iter().flatten().count() == 1;
         let mut root = empty.clone();
@@ -94,13 +95,19 @@ impl Loader {
         redactions: &Arc<Redactions>,
     ) -> Result<Node, Diagnostics> {
         let text = text::read(&file.path).map_err(Diagnostic::error)?;
-        let source = Source::new(&file.path.to_string_lossy(), &text, Arc::clone(redactions));
+        let source = Source::new(
+            &file.path.to_string_lossy(),
+            &text,
+            self.interpolate_env,
+            Arc::clone(redactions),
+        );
         let input = if self.interpolate_env {
             interpolate::interpolate(source, env)?
         } else {
             Input::verbatim(source)
         };
         let node = file.format.parse(&input)?;
+        credentials::hide(&node, &input);
         Ok(merge::nest(node, &file.keys)?)
     }
 }

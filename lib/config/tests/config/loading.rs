@@ -69,7 +69,7 @@ fn unreadable_files_are_refused_with_the_cause() {
     let dir = directory(&[]);
     assert_shows(loader(&dir, "*.toml").load().unwrap_err(), &["no configuration found"]);
     let cases: [(&[u8], _); 3] = [
-        (b"\xff\xfea\0", "UTF-16"),
+        (b"\xff\xfe\0\0a\0\0\0", "save the file as UTF-8"),
         (b"a\0=\0", "UTF-16"),
         (b"\na = '\xe9'", "a.toml:2 is not valid UTF-8"),
     ];
@@ -126,5 +126,24 @@ fn every_recorded_vector_pipeline_loads() {
         let loader =
             Loader { files: vec![(path, None)], resolve_secrets: true, ..Loader::default() };
         assert!(json(&loader.load().unwrap())["sinks"].is_object());
+    }
+}
+
+#[test]
+fn a_config_and_its_secrets_read_the_same_with_any_byte_order_mark() {
+    let config = "secret.d = { type = 'directory', path = 'DIR' }\r\n\
+        secret.f = { type = 'file', path = 'DIR/all' }\r\na = 'é SECRET[d.one] SECRET[f.two]'";
+    let dir = directory(&[("a.toml", config), ("one", "ü"), ("all", r#"{"two": "ö"}"#)]);
+    let files = ["a.toml", "one", "all"].map(|name| dir.path().join(name));
+    let texts =
+        files.each_ref().map(|path| format!("\u{feff}{}", fs::read_to_string(path).unwrap()));
+    let encodings: [fn(&str) -> Vec<u8>; 3] = [
+        |text| text.into(),
+        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for encode in encodings {
+        files.iter().zip(&texts).for_each(|(path, text)| fs::write(path, encode(text)).unwrap());
+        assert_eq!(json(&loader(&dir, "a.toml").load().unwrap()), json!({ "a": "é ü ö" }));
     }
 }

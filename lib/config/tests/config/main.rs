@@ -1,10 +1,13 @@
 //! The crate as its callers use it.
 #![cfg(test)]
 
+mod concealing;
+mod digest;
 mod formats;
 mod loading;
 mod parsing;
 mod secrecy;
+mod variables;
 
 use std::{fmt::Display, fs};
 

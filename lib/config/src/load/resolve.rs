@@ -7,28 +7,26 @@ use std::{
 };
 
 use super::backend::{Backend, SecretError};
-use crate::{Diagnostic, Diagnostics, Node, node::Value, source::Location};
-
-const OPENER: &str = "SECRET[";
+use crate::{Diagnostic, Diagnostics, Node, node::Value, secrets::OPENER, source::Location};
 
 #[derive(Default)]
-pub(super) struct Secrets {
+pub(super) struct Resolver {
     backends: BTreeMap<String, Backend>,
     /// The files that resolving has read or tried to.
     pub paths: BTreeSet<PathBuf>,
 }
 
-impl Secrets {
+impl Resolver {
     /// Takes the `secret` section out of `root`.
     pub fn take_from(root: &mut Node) -> Result<Self, Diagnostics> {
-        let (mut secrets, mut errors) = (Self::default(), Diagnostics::default());
+        let (mut resolver, mut errors) = (Self::default(), Diagnostics::default());
         for (name, node) in root.take("secret").map(Node::entries).transpose()?.unwrap_or_default()
         {
-            secrets
+            resolver
                 .backends
                 .extend(errors.check(Backend::parse(node)).map(|backend| (name, backend)));
         }
-        errors.or_ok(secrets)
+        errors.or_ok(resolver)
     }
 
     pub fn resolve(&mut self, root: &mut Node) -> Result<(), Diagnostics> {
@@ -67,6 +65,7 @@ impl Secrets {
                 .look_up(name, key)
                 .map_err(|cause| location.error(format!("cannot resolve {written}: {cause}")))?;
             location.source.redactions.hide(&value, &written);
+            location.source.redactions.secrets.insert(&format!("{name}.{key}"), &value);
             text.replace_range(start..start + written.len(), &value);
             from = start + value.len();
         }
