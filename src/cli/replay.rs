@@ -13,7 +13,7 @@ use vector_gcp_sink::Outcome;
 use super::{
     Exit,
     files::{ConfigFiles, Secrets},
-    print,
+    output::print_data,
 };
 use crate::{
     component::{BoxError, Role},
@@ -130,8 +130,13 @@ impl Replay {
     }
 
     fn fail(&mut self, line: &Line<'_>, reason: impl Display) {
-        eprintln!("{}:{}: {reason}", line.file.display(), line.number);
-        print(String::from_utf8_lossy(&line.text));
+        eprintln!(
+            "{}:{}: {}",
+            line.file.display(),
+            line.number,
+            vector_gcp_telemetry::scrub(reason)
+        );
+        print_data(self.sink.seal.reprint(&line.text));
         self.failed += 1;
     }
 }

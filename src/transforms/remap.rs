@@ -83,6 +83,7 @@ struct Remap {
     program: Program,
     timezone: TimeZone,
     schema: LogSchema,
+    secrets: vector_gcp_config::Secrets,
 }
 
 fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
@@ -110,6 +111,7 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
         program,
         timezone,
         schema: options.globals.log_schema.clone(),
+        secrets: options.globals.invocation.secrets.clone(),
     })))
 }
 
@@ -220,6 +222,7 @@ impl Remap {
         let own_words =
             error.notes().into_iter().rfind(|note| matches!(note, Note::UserErrorMessage(_)));
         let message = own_words.map_or_else(|| error.to_string(), |note| note.to_string());
+        let message = self.secrets.scrub(&message).into_owned();
         let dropped = facts
             .into_iter()
             .chain([("message", message.as_str())])

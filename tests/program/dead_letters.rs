@@ -79,7 +79,7 @@ async fn messages_of_version_1_are_replayed_and_other_lines_are_reported() {
     let others = [
         task,
         "{".into(),
-        message.replace("\"version\":1", "\"version\":2"),
+        message.replace("\"version\":1", "\"version\":99"),
         message.replace("/demo/", "/other/"),
     ];
     let ended = replay(&scratch, &(lines([&message, &event]) + &lines(&others))).await;

@@ -9,9 +9,9 @@ use vector_gcp_codec::{
     encode::{Encoder, EncodingConfig},
     template::{Confinement, Template, TemplateText},
 };
-use vector_gcp_config::Diagnostic;
+use vector_gcp_config::{Diagnostic, Payload};
 
-use super::{Api, GoogleSink, Invalid, Router};
+use super::{Api, GoogleSink, Invalid, Router, Seal};
 use crate::{component::Role, config::Options};
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -92,6 +92,7 @@ impl Shared {
         destination: &TemplateText,
         fallback: Option<&str>,
     ) -> Result<Role, Diagnostic> {
+        let payload = if self.encoder.is_binary() { Payload::Binary } else { Payload::Text };
         let Self { confinement, on_failure, mut common, .. } = self;
         let fallback_option = format!("fallback_{}", A::DESTINATION);
         let template = options.at(
@@ -121,6 +122,7 @@ impl Shared {
             router,
             common,
             on_failure,
+            seal: Seal { secrets: options.globals.invocation.secrets.clone(), payload },
             buffer: options.sink.buffer,
             data_dir: options.globals.data_dir(None),
         };

@@ -2,34 +2,38 @@
 //!
 //! Users keep these, so a change of format needs a new `version` and must go on reading the old.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use chrono::Utc;
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, json};
 use snafu::{OptionExt, ResultExt, Snafu, ensure};
+use vector_gcp_config::RevealError;
 use vector_gcp_event::{Ack, Batch, Event, Sender};
 use vector_gcp_sink::{Destination, Failure, FailurePolicy, RecordError, Writer};
 
-use super::{Api, Content, Record, Router, original::Original};
+use super::{
+    Api, Content, Record, Router,
+    original::Original,
+    seal::{Seal, VERSIONS, has_known_version, parse_by_field},
+};
 use crate::{telemetry::Meter, topology::Output};
 
-const VERSION: u64 = 1;
-
 /// Sends each failure to `output`, and counts it as handled once that has been settled.
-pub(super) fn policy<A: Api>(output: Output, meter: &Meter) -> FailurePolicy {
+pub(super) fn policy<A: Api>(output: Output, meter: &Meter, seal: Seal) -> FailurePolicy {
     let shared = Arc::new((
         output,
+        seal,
         meter.id().to_owned(),
         meter.counter("sink_records_dead_lettered_total", &[]),
     ));
     FailurePolicy::handle(move |failure| {
         let shared = Arc::clone(&shared);
         async move {
-            let (output, id, count) = &*shared;
+            let (output, seal, id, count) = &*shared;
             tracing::warn!("dead-lettering an event: {failure}");
             let (ack, verdict) = Ack::new(Sender::Told);
-            output.send(Batch { events: vec![write::<A>(id, failure)], ack }).await;
+            output.send(Batch { events: vec![write::<A>(id, failure, seal)], ack }).await;
             let verdict = verdict.await;
             if !verdict.is_delivered() {
                 let reason = verdict
@@ -44,19 +48,18 @@ pub(super) fn policy<A: Api>(output: Output, meter: &Meter) -> FailurePolicy {
     })
 }
 
-fn write<A: Api>(id: &str, failure: Failure) -> Event {
+fn write<A: Api>(id: &str, failure: Failure, seal: &Seal) -> Event {
     let mut letter = failure
         .record()
         .map(|record| json!({ A::RECORD: record }))
         .or(failure.original)
         .unwrap_or_default();
-    letter["version"] = json!(VERSION);
     letter["component"] = json!(id);
     letter["component_type"] = json!(A::TYPE);
     letter["destination"] = json!(failure.destination.as_ref().map(Destination::name));
     letter["status"] = json!(failure.cause.status());
     letter["reason"] = json!(failure.reason);
-    let mut letter = vrl::value::Value::from(letter);
+    let mut letter = vrl::value::Value::from(seal.close(letter));
     letter.insert(vrl::path!("timestamp"), Utc::now());
     Event::log(letter)
 }
@@ -67,6 +70,7 @@ pub struct Replayer {
     /// goes to the fallback.
     pub parse: Parser,
     pub writer: Writer<Letter>,
+    pub seal: Seal,
 }
 
 type Parser = Box<dyn Fn(&[u8]) -> Result<Letter, LetterError> + Send + Sync>;
@@ -97,8 +101,10 @@ struct Written {
 pub enum LetterError {
     #[snafu(display("not a dead letter, which is one JSON object on a line: {source}"))]
     Syntax { source: serde_json::Error },
-    #[snafu(display("its `version` is {found}, and this release reads version {VERSION}"))]
+    #[snafu(display("its `version` is {found}, and this release reads up to {}", VERSIONS.end()))]
     Version { found: Value },
+    #[snafu(transparent)]
+    Secret { source: RevealError },
     #[snafu(display("it has neither an `event`, nor a `message` or `task` with a `destination`"))]
     Empty,
     #[snafu(display("it is from a `{found}` sink, and this is a `{own}` sink"))]
@@ -111,11 +117,11 @@ pub enum LetterError {
 
 impl Letter {
     /// A letter cannot take its record out of the sink's project, or bring one in.
-    pub(super) fn parse<A: Api>(line: &[u8], api: &A) -> Result<Self, LetterError> {
+    pub(super) fn parse<A: Api>(line: &[u8], api: &A, seal: &Seal) -> Result<Self, LetterError> {
         let letter = parse_by_field(line).context(SyntaxSnafu)?;
-        ensure!(letter["version"] == VERSION, VersionSnafu { found: letter["version"].clone() });
+        ensure!(has_known_version(&letter), VersionSnafu { found: letter["version"].clone() });
         let Written { component_type, destination, message, original } =
-            Written::deserialize(letter).context(SyntaxSnafu)?;
+            Written::deserialize(seal.open(letter)?).context(SyntaxSnafu)?;
         ensure!(component_type == A::TYPE, OtherTypeSnafu { found: component_type, own: A::TYPE });
         let Some((record, destination)) = message.zip(destination.map(Destination::new)) else {
             return Ok(Self(Body::Event(original.into_event().context(EmptySnafu)?)));
@@ -133,13 +139,6 @@ impl Letter {
             Body::Encoded { destination, .. } => router.api.name(destination.id()),
         }
     }
-}
-
-/// An event may be nested to the parser's limit, so the letter around it must not count as a level.
-fn parse_by_field(line: &[u8]) -> serde_json::Result<Value> {
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_slice(line)?;
-    let parse = |(name, raw): (_, &RawValue)| Ok((name, serde_json::from_str::<Value>(raw.get())?));
-    fields.into_iter().map(parse).collect()
 }
 
 impl Record for Letter {

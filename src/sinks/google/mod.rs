@@ -6,6 +6,7 @@ mod deliver;
 mod disk;
 mod letter;
 mod original;
+mod seal;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -15,6 +16,7 @@ use deliver::Reporter;
 use futures::{FutureExt, future::BoxFuture};
 pub use letter::{Letter, Replayer};
 use original::Original;
+use seal::Seal;
 use serde_json::{Value, json};
 use vector_gcp_client::{CommonOptions, OpenError};
 use vector_gcp_codec::template::Template;
@@ -89,6 +91,7 @@ struct GoogleSink<A: Api> {
     router: Arc<Router<A>>,
     common: CommonOptions,
     on_failure: OnFailure,
+    seal: Seal,
     buffer: BufferConfig,
     data_dir: PathBuf,
 }
@@ -127,7 +130,7 @@ impl<A: Api> Sink for GoogleSink<A> {
         let policy = match self.on_failure {
             OnFailure::Fail => FailurePolicy::fail(),
             OnFailure::Drop => FailurePolicy::drop(),
-            OnFailure::DeadLetter => letter::policy::<A>(dead_letters, &meter),
+            OnFailure::DeadLetter => letter::policy::<A>(dead_letters, &meter, self.seal.clone()),
         };
         async move {
             let common =
@@ -166,10 +169,14 @@ impl<A: Api> Sink for GoogleSink<A> {
         let router = Arc::clone(&self.router);
         let address = Address::PerRecord(Box::new(move |letter: &Letter| letter.resolve(&router)));
         let described = Arc::clone(&self.router.api).describe(address, self.common.clone());
-        let api = Arc::clone(&self.router.api);
+        let (api, seal) = (Arc::clone(&self.router.api), self.seal.clone());
         let open = async move {
             let writer = described.map_err(|invalid| invalid.1)?.open.await?;
-            Ok(Replayer { parse: Box::new(move |line| Letter::parse(line, &*api)), writer })
+            Ok(Replayer {
+                seal: seal.clone(),
+                parse: Box::new(move |line| Letter::parse(line, &*api, &seal)),
+                writer,
+            })
         };
         Some(open.boxed())
     }

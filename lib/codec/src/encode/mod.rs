@@ -93,7 +93,7 @@ impl Encoder {
     }
 
     /// Whether the output may hold any byte, so that no delimiter can frame it.
-    fn is_binary(&self) -> bool {
+    pub fn is_binary(&self) -> bool {
         matches!(self.format, Format::Protobuf(..) | Format::Avro(_))
     }
 

@@ -19,6 +19,8 @@ use super::{Encoding, Known, OPENER, Secrets, for_each_string, pattern};
 
 /// A message's `data` is one layer, and a credential that a program encoded into it is another.
 const BASE64_LAYERS: u8 = 3;
+/// A shorter run has no room for a mark, and is most likely a word.
+const MIN_BASE64_BYTES: usize = 8;
 
 /// What the base64 in a value holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -192,5 +194,6 @@ fn base64_runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
         end += text[end..].iter().take_while(|byte| **byte == b'=').count();
         Some(start..end)
     });
-    runs.filter(move |run| !text.get(run.end).is_some_and(|next| is_digit(next) || *next == b'['))
+    runs.filter(|run| run.len() >= MIN_BASE64_BYTES)
+        .filter(move |run| !text.get(run.end).is_some_and(|next| is_digit(next) || *next == b'['))
 }
