@@ -147,3 +147,9 @@ fn a_config_and_its_secrets_read_the_same_with_any_byte_order_mark() {
         assert_eq!(json(&loader(&dir, "a.toml").load().unwrap()), json!({ "a": "é ü ö" }));
     }
 }
+
+#[test]
+fn an_extension_may_be_in_capitals() {
+    let dir = directory(&[("a.YAML", "a: 1")]);
+    assert_eq!(json(&loader(&dir, "a.YAML").load().unwrap()), json!({ "a": 1 }));
+}
