@@ -1,0 +1,4 @@
+//! What sources share.
+
+pub mod checkpoint;
+pub mod watermark;
