@@ -61,8 +61,8 @@ impl Secrets {
             return;
         }
         let forms = Encoding::ALL.map(|encoding| (encoding.apply(value), encoding));
-        let lines = value.lines().map(|line| line.trim().to_owned());
-        let pieces = lines.chain(encoding::within_base64(value));
+        let parts = value.lines().map(str::trim).chain(url_path(value)).map(str::to_owned);
+        let pieces = parts.chain(encoding::within_base64(value));
         let pieces = pieces.filter(|piece| piece.len() >= MIN_PIECE_BYTES);
         let reference = format!("{OPENER}{name}]");
 
@@ -120,6 +120,12 @@ impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.read().present.keys()).finish()
     }
+}
+
+/// The part of a secret URL that survives when its host and its ends are normalised.
+fn url_path(value: &str) -> Option<&str> {
+    let (_, path) = value.split_once("://")?.1.split_once('/')?;
+    Some(path.trim_end_matches('/'))
 }
 
 /// Visits keys as well as values.

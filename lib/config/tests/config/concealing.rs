@@ -50,6 +50,15 @@ fn earlier_values_lines_and_overlaps_are_scrubbed_and_references_are_left() {
 }
 
 #[test]
+fn the_path_of_a_secret_url_is_scrubbed_however_the_rest_is_written() {
+    let secrets = secrets("https://Proxy.test:443/t/0123456789/");
+    assert_eq!(
+        secrets.scrub("https://proxy.test/t/0123456789"),
+        "https://proxy.test/SECRET[s.key]"
+    );
+}
+
+#[test]
 fn concealed_data_shows_references_and_comes_back_with_the_present_value() {
     let record = |key: &str, percent: &str| {
         json!({
