@@ -13,9 +13,9 @@ use snafu::{ResultExt, Snafu, ensure};
 use crate::{
     Call, Code, Emulator, Fault, Retention, Stored,
     access::Allowed,
-    connection::Transport,
     server::Server,
     state::{Settings, Shared, State},
+    transport::Transport,
 };
 
 /// Why an emulator did not start.
@@ -61,6 +61,13 @@ impl Default for Builder {
             settings: Settings::default(),
             state: State::default(),
         }
+    }
+}
+
+impl Emulator {
+    /// Begins with the default settings.
+    pub fn builder() -> Builder {
+        Builder::default()
     }
 }
 

@@ -5,16 +5,16 @@ use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
 use snafu::Snafu;
 
 use crate::{
-    Builder, Call, Counters, Fault, Message, Task, Topic, Violation, access::Allowed,
-    server::Server, state::Shared,
+    Call, Counters, Fault, Message, Task, Topic, Violation, access::Allowed, server::Server,
+    state::Shared,
 };
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The condition given to [`Emulator::wait_for`] did not come true in time.
 #[derive(Debug, Snafu)]
 #[snafu(display(
-    "gave up waiting after {PATIENCE:?} at {counters:?}; the call log shows what arrived"
+    "gave up waiting after {WAIT_TIMEOUT:?} at {counters:?}; the call log shows what arrived"
 ))]
 pub struct WaitError {
     counters: Counters,
@@ -29,11 +29,6 @@ pub struct Emulator {
 }
 
 impl Emulator {
-    /// Begins with the default settings.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
     /// Where both protocols are served.
     pub fn address(&self) -> SocketAddr {
         self.server.address
@@ -117,7 +112,7 @@ impl Emulator {
 
     /// The first thousand breaches of the ordering rules.
     pub fn violations(&self) -> Vec<Violation> {
-        self.shared.lock().referee.violations.clone()
+        self.shared.lock().order.violations.clone()
     }
 
     /// The totals so far.
@@ -131,7 +126,7 @@ impl Emulator {
         mut condition: impl FnMut(&Counters) -> bool,
     ) -> Result<Counters, WaitError> {
         let mut changes = self.shared.counters.subscribe();
-        let deadline = tokio::time::Instant::now() + PATIENCE;
+        let deadline = tokio::time::Instant::now() + WAIT_TIMEOUT;
         loop {
             // A copy, so that no lock is held while the condition runs.
             let counters = *changes.borrow_and_update();

@@ -30,6 +30,10 @@ pub enum Fault {
     Delay(Duration),
     /// Store nothing and reset the TCP connection, which ends its other calls too.
     Reset,
+    /// Store nothing and reset the call's stream with REFUSED_STREAM. HTTP/1.1 closes instead.
+    RefuseStream,
+    /// Store nothing, and answer a `Publish` with success and this many message ids.
+    MessageIds(u64),
     /// Send GOAWAY, finish the calls in flight, this one included, and close the connection.
     /// HTTP/1.1 closes after the reply.
     GoAway,

@@ -15,7 +15,7 @@ pub(crate) struct Entry<'a> {
 impl<'a> Entry<'a> {
     pub fn open(shared: &'a Shared, call: &Call) -> Self {
         let mut state = shared.lock();
-        let claim = state.referee.enter(call);
+        let claim = state.order.enter(call);
         let log_index = shared.settings.keeps().then(|| {
             state.calls.push(call.clone());
             state.calls.len() - 1
@@ -47,7 +47,7 @@ impl Drop for Entry<'_> {
     fn drop(&mut self) {
         let mut state = self.shared.lock();
         if let Some(claim) = self.claim.take() {
-            state.referee.leave(claim, self.answer.is_some());
+            state.order.leave(claim, self.answer.is_some());
         }
         if let Some(index) = self.log_index {
             state.calls[index].status = self.answer.or(Some(Code::Cancelled));

@@ -29,6 +29,7 @@ mod counters;
 mod emulator;
 pub mod faults;
 mod journal;
+mod json;
 mod methods;
 mod names;
 mod ordering;
@@ -40,6 +41,7 @@ mod state;
 mod status;
 mod stored;
 mod tasks;
+mod transport;
 mod wire;
 
 pub use access::{ENQUEUER, PUBLISHER};
@@ -51,7 +53,7 @@ pub use faults::Fault;
 pub use ordering::Violation;
 pub use pubsub::{Message, Topic};
 pub use state::Retention;
-pub use status::{Code, Status};
+pub use status::{Code, Detail, Status};
 pub use stored::Stored;
 pub use tasks::{Target, Task, Token};
 

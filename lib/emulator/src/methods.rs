@@ -3,8 +3,10 @@
 use chrono::Utc;
 
 use crate::{
-    Call, Status, Stored, Topic, names, pubsub,
+    Call, Code, Message, Status, Stored, Topic, names,
+    pubsub::{self, MAX_MESSAGES},
     state::Shared,
+    status::require,
     tasks,
     wire::{Reply, Request},
 };
@@ -17,7 +19,7 @@ pub(crate) fn check(call: &mut Call, request: Request) -> Result<Request, Status
         names::check_topic(&call.resource)?;
     }
     match &request {
-        Request::Publish => pubsub::check_publish(call)?,
+        Request::Publish => check_publish(call)?,
         Request::CreateTopic(topic) => pubsub::check_settings(topic)?,
         Request::CreateTask { task, .. } => {
             call.task = Some(tasks::check(&call.resource, task, Utc::now())?)
@@ -72,4 +74,20 @@ pub(crate) fn serve(shared: &Shared, call: Call, request: Request) -> Result<Rep
             Ok(Reply::Task(task))
         }
     }
+}
+
+fn check_publish(call: &Call) -> Result<(), Status> {
+    let count = call.message_count;
+    require!(
+        (1..=MAX_MESSAGES).contains(&count),
+        "The request has {count} messages, and must have 1 to {MAX_MESSAGES}."
+    );
+    call.messages.iter().try_for_each(Message::check)?;
+    if call.mixes_keys() {
+        return Err(Status::new(
+            Code::FailedPrecondition,
+            "The messages of one request must share one ordering key. [code=539b]",
+        ));
+    }
+    Ok(())
 }

@@ -39,13 +39,13 @@ struct Lane {
 }
 
 #[derive(Default)]
-pub(crate) struct Referee {
+pub(crate) struct OrderCheck {
     /// Holds only the topics and keys that have a call in flight.
     lanes: HashMap<(String, String), Lane>,
     pub violations: Vec<Violation>,
 }
 
-impl Referee {
+impl OrderCheck {
     pub fn enter(&mut self, call: &Call) -> Option<Claim> {
         if call.mixes_keys() {
             self.report(Violation::MixedKeys { topic: call.resource.clone() });

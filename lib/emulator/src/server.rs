@@ -14,7 +14,7 @@ use tokio::{
     task::{JoinHandle, JoinSet},
 };
 
-use crate::{connection::Transport, state::Shared};
+use crate::{state::Shared, transport::Transport};
 
 /// Lets connections close before accepting again, when descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);

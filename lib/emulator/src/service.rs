@@ -14,14 +14,18 @@ use crate::{
     wire::{self, Reply, Request, Response},
 };
 
-pub(crate) async fn answer(connection: &Connection, request: http::Request<Incoming>) -> Response {
+/// An error resets the call's stream.
+pub(crate) async fn answer(
+    connection: &Connection,
+    request: http::Request<Incoming>,
+) -> Result<Response, h2::Error> {
     let shared = &*connection.shared;
     let (head, body) = request.into_parts();
     let protocol = wire::protocol(&head);
     let body = wire::body::read(body).await;
     let (method, resource) = match wire::route(protocol, &head) {
         Ok(route) => route,
-        Err(status) => return wire::respond(protocol, Err(status)),
+        Err(status) => return Ok(wire::respond(protocol, Err(status))),
     };
     let mut call = Call {
         method,
@@ -70,8 +74,10 @@ pub(crate) async fn answer(connection: &Connection, request: http::Request<Incom
         }
         Some(Fault::BadGateway) => {
             entry.close(Code::Unavailable);
-            return wire::bad_gateway();
+            return Ok(wire::bad_gateway());
         }
+        Some(Fault::RefuseStream) => return Err(h2::Reason::REFUSED_STREAM.into()),
+        Some(Fault::MessageIds(count)) => Ok(Reply::MessageIds(0..count)),
         Some(Fault::Hang) => pending().await,
         Some(Fault::Reset) => {
             connection.reset();
@@ -79,7 +85,7 @@ pub(crate) async fn answer(connection: &Connection, request: http::Request<Incom
         }
     };
     entry.close(outcome.as_ref().map_or_else(|status| status.code, |_| Code::Ok));
-    wire::respond(protocol, outcome)
+    Ok(wire::respond(protocol, outcome))
 }
 
 /// A stranger learns nothing about its request, so authentication outranks every other refusal.

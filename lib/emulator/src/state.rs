@@ -8,7 +8,7 @@ use std::{
 use tokio::sync::watch;
 
 use crate::{
-    Call, Counters, Message, Stored, Task, access::Access, faults::Script, ordering::Referee,
+    Call, Counters, Message, Stored, Task, access::Access, faults::Script, ordering::OrderCheck,
     pubsub::Topics, stored::Observer, tasks::Queues,
 };
 
@@ -52,7 +52,7 @@ pub(crate) struct State {
     pub script: Option<Script>,
     pub topics: Topics,
     pub queues: Queues,
-    pub referee: Referee,
+    pub order: OrderCheck,
     pub messages: Vec<Message>,
     pub tasks: Vec<Task>,
     /// Only ever appended to: calls in flight hold indices into it.

@@ -1,6 +1,6 @@
 //! Google's status model, which both protocols carry.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use http::StatusCode;
 
@@ -89,20 +89,53 @@ pub struct Status {
     pub code: Code,
     /// The explanation.
     pub message: String,
-    /// The reason of an `ErrorInfo` detail, such as `INVALID_JSON_AVRO_MESSAGE`.
-    pub reason: Option<String>,
+    /// What is attached for programs to read.
+    pub details: Vec<Detail>,
+}
+
+/// One of the details of a [`Status`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// The cause of the refusal.
+    ErrorInfo {
+        /// `googleapis.com` for what all APIs share, and otherwise the service's host.
+        domain: String,
+        /// Such as `INVALID_JSON_AVRO_MESSAGE`.
+        reason: String,
+    },
+    /// How long to wait before another call.
+    RetryInfo(Duration),
+    /// The path of a field of the request that is at fault.
+    BadRequest(String),
+}
+
+impl Detail {
+    pub(crate) fn type_url(&self) -> &'static str {
+        match self {
+            Self::ErrorInfo { .. } => "type.googleapis.com/google.rpc.ErrorInfo",
+            Self::RetryInfo(_) => "type.googleapis.com/google.rpc.RetryInfo",
+            Self::BadRequest(_) => "type.googleapis.com/google.rpc.BadRequest",
+        }
+    }
 }
 
 impl Status {
     /// A refusal without details.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), reason: None }
+        Self { code, message: message.into(), details: Vec::new() }
     }
 
-    /// Adds an `ErrorInfo` detail.
+    /// Adds a detail.
     #[must_use]
-    pub fn with_reason(self, reason: impl Into<String>) -> Self {
-        Self { reason: Some(reason.into()), ..self }
+    pub fn with(mut self, detail: Detail) -> Self {
+        self.details.push(detail);
+        self
+    }
+
+    /// Adds a [`Detail::ErrorInfo`].
+    #[must_use]
+    pub fn with_reason(self, domain: &str, reason: &str) -> Self {
+        self.with(Detail::ErrorInfo { domain: domain.into(), reason: reason.into() })
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {

@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 use bytes::Bytes;
 use serde::{Serialize, Serializer};
 
-use crate::{Call, Code, Status, names, proto::pubsub::PubsubMessage, status::require, stored};
+use crate::{Status, json, names, proto::pubsub::PubsubMessage, status::require};
 
 pub(crate) const MAX_MESSAGES: usize = 1000;
 /// Of the whole request as protobuf, on either protocol.
@@ -14,6 +14,8 @@ const MAX_ATTRIBUTES: usize = 100;
 const MAX_KEY_BYTES: usize = 256;
 const MAX_VALUE_BYTES: usize = 1024;
 const MAX_ORDERING_KEY_BYTES: usize = 1024;
+/// The reserved attribute keys that a publisher may send.
+const TRACE_KEYS: [&str; 2] = ["googclient_traceparent", "googclient_tracestate"];
 
 /// A Pub/Sub message.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -35,7 +37,7 @@ pub struct Message {
 }
 
 fn data<S: Serializer>(bytes: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
-    stored::payload("data", bytes, serializer)
+    json::payload("data", bytes, serializer)
 }
 
 impl Message {
@@ -55,7 +57,7 @@ impl Message {
     }
 
     /// Like Google's, these refusals do not say which message of the request is at fault.
-    fn check(&self) -> Result<(), Status> {
+    pub(crate) fn check(&self) -> Result<(), Status> {
         require!(
             !self.data.is_empty() || !self.attributes.is_empty(),
             "A message has neither data nor an attribute."
@@ -74,7 +76,7 @@ impl Message {
                 "An attribute key is empty or over {MAX_KEY_BYTES} bytes."
             );
             require!(
-                !names::has_prefix(key, "goog"),
+                !names::has_prefix(key, "goog") || TRACE_KEYS.contains(&key.as_str()),
                 "Attribute key {key:?} has the reserved prefix \"goog\"."
             );
             require!(
@@ -84,22 +86,6 @@ impl Message {
         }
         Ok(())
     }
-}
-
-pub(crate) fn check_publish(call: &Call) -> Result<(), Status> {
-    let count = call.message_count;
-    require!(
-        (1..=MAX_MESSAGES).contains(&count),
-        "The request has {count} messages, and must have 1 to {MAX_MESSAGES}."
-    );
-    call.messages.iter().try_for_each(Message::check)?;
-    if call.mixes_keys() {
-        return Err(Status::new(
-            Code::FailedPrecondition,
-            "The messages of one request must share one ordering key. [code=539b]",
-        ));
-    }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -117,7 +103,9 @@ mod tests {
         assert!(sized(1, 0) && sized(256, 1024));
         assert!(!sized(0, 1) && !sized(257, 1) && !sized(1, 1025));
         assert!(!accepts([("é".repeat(129), String::new())]));
-        assert!(!accepts([("GoOgle".to_owned(), String::new())]));
+        let named = |key: &str| accepts([(key.to_owned(), String::new())]);
+        assert!(named("googclient_traceparent"));
+        assert!(!named("GoOgle") && !named("googclient_deliveryattempt"));
 
         let counted =
             |count: usize| accepts((0..count).map(|key| (key.to_string(), String::new())));

@@ -5,7 +5,7 @@ mod topic;
 mod topics;
 
 pub use message::Message;
-pub(crate) use message::{MAX_MESSAGES, MAX_REQUEST_BYTES, check_publish};
+pub(crate) use message::{MAX_MESSAGES, MAX_REQUEST_BYTES};
 pub use topic::Topic;
 pub(crate) use topic::check_settings;
 pub(crate) use topics::Topics;

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
 
 use serde::Serialize;
 
-use crate::{Code, Status, names, proto::pubsub as proto, status::require, stored};
+use crate::{Code, Status, json, names, proto::pubsub as proto, status::require};
 
 const RETENTION: RangeInclusive<Duration> = Duration::from_mins(10)..=Duration::from_hours(31 * 24);
 const MAX_LABELS: usize = 64;
@@ -18,7 +18,7 @@ pub struct Topic {
     /// How long messages are kept without a subscription.
     #[serde(
         rename = "message_retention_secs",
-        serialize_with = "stored::seconds",
+        serialize_with = "json::seconds",
         skip_serializing_if = "Option::is_none"
     )]
     pub message_retention: Option<Duration>,

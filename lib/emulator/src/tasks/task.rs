@@ -6,7 +6,7 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use serde::{Serialize, Serializer};
 
-use crate::stored;
+use crate::json;
 
 /// A Cloud Tasks task. Options that the client left out stay unset.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -33,14 +33,14 @@ pub struct Task {
     /// How long the target may take to answer.
     #[serde(
         rename = "dispatch_deadline_secs",
-        serialize_with = "stored::seconds",
+        serialize_with = "json::seconds",
         skip_serializing_if = "Option::is_none"
     )]
     pub dispatch_deadline: Option<Duration>,
 }
 
 fn body<S: Serializer>(bytes: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
-    stored::payload("body", bytes, serializer)
+    json::payload("body", bytes, serializer)
 }
 
 impl Task {

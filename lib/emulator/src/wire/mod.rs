@@ -12,13 +12,12 @@ use http_body_util::{BodyExt, Full, combinators::BoxBody};
 
 use crate::{
     Call, Message, Method, Protocol, Status,
-    proto::{pubsub, rpc::ErrorInfo, tasks},
+    proto::{pubsub, tasks},
     pubsub::MAX_MESSAGES,
 };
 
 /// Bounds every request but `Publish`, with room for the largest task in base64.
 const MAX_OTHER_BYTES: usize = 2 << 20;
-const ERROR_INFO_TYPE: &str = "type.googleapis.com/google.rpc.ErrorInfo";
 
 pub(crate) type Response = http::Response<BoxBody<Bytes, Infallible>>;
 
@@ -109,11 +108,6 @@ fn note_messages(
             messages.map(|message| Message::from_proto(&call.resource, message)).collect();
     }
     Ok(Request::Publish)
-}
-
-fn error_info(status: &Status) -> Option<ErrorInfo> {
-    let reason = status.reason.clone()?;
-    Some(ErrorInfo { reason, domain: "googleapis.com".to_owned(), ..ErrorInfo::default() })
 }
 
 fn response(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response {

@@ -29,7 +29,7 @@ async fn a_script_can_refuse_messages_as_a_schema_would() {
     let (emulator, client) = start(Emulator::builder().topic(TOPIC)).await;
     emulator.set_faults(|call| {
         let status = Status::new(Code::InvalidArgument, "Not Avro.")
-            .with_reason("INVALID_JSON_AVRO_MESSAGE");
+            .with_reason("pubsub.googleapis.com", "INVALID_JSON_AVRO_MESSAGE");
         call.messages
             .iter()
             .any(|message| message.text() == "hello")

@@ -9,9 +9,9 @@ use prost::Message;
 
 use super::PREFIX_BYTES;
 use crate::{
-    Code, Status,
+    Code, Detail, Status,
     proto::{iam, rpc},
-    wire::{ERROR_INFO_TYPE, Reply, Response, error_info, response},
+    wire::{Reply, Response, response},
 };
 
 const CONTENT_TYPE: &str = "application/grpc";
@@ -56,14 +56,9 @@ pub fn refusal(status: &Status) -> Response {
         }
     };
     insert("grpc-message", utf8_percent_encode(message, ESCAPED).to_string());
-    if let Some(info) = error_info(status) {
-        let detail =
-            prost_types::Any { type_url: ERROR_INFO_TYPE.to_owned(), value: info.encode_to_vec() };
-        let full = rpc::Status {
-            code: status.code as i32,
-            message: message.to_owned(),
-            details: vec![detail],
-        };
+    if !status.details.is_empty() {
+        let details = status.details.iter().map(detail).collect();
+        let full = rpc::Status { code: status.code as i32, message: message.to_owned(), details };
         insert(
             "grpc-status-details-bin",
             base64_simd::STANDARD_NO_PAD.encode_to_string(full.encode_to_vec()),
@@ -72,6 +67,22 @@ pub fn refusal(status: &Status) -> Response {
     let mut response = response(StatusCode::OK, CONTENT_TYPE, "");
     response.headers_mut().extend(headers);
     response
+}
+
+fn detail(detail: &Detail) -> prost_types::Any {
+    let value = match detail.clone() {
+        Detail::ErrorInfo { domain, reason } => {
+            rpc::ErrorInfo { domain, reason, ..Default::default() }.encode_to_vec()
+        }
+        Detail::RetryInfo(delay) => {
+            rpc::RetryInfo { retry_delay: delay.try_into().ok() }.encode_to_vec()
+        }
+        Detail::BadRequest(field) => {
+            let violation = rpc::bad_request::FieldViolation { field, ..Default::default() };
+            rpc::BadRequest { field_violations: vec![violation] }.encode_to_vec()
+        }
+    };
+    prost_types::Any { type_url: detail.type_url().to_owned(), value }
 }
 
 fn status_headers(code: Code) -> HeaderMap {

@@ -6,12 +6,12 @@ use http::StatusCode;
 use serde_json::{Value, json};
 
 use crate::{
-    Status,
+    Detail, Status,
     proto::{
         pubsub::Topic,
         tasks::{Task, http_request::AuthorizationHeader, task::MessageType},
     },
-    wire::{ERROR_INFO_TYPE, Reply, Response, error_info, response},
+    wire::{Reply, Response, response},
 };
 
 const CONTENT_TYPE: &str = "application/json; charset=UTF-8";
@@ -27,9 +27,7 @@ pub fn reply(reply: Reply) -> Response {
 }
 
 pub fn refusal(status: &Status) -> Response {
-    let details = error_info(status).map(
-        |info| json!([{ "@type": ERROR_INFO_TYPE, "reason": info.reason, "domain": info.domain }]),
-    );
+    let details: Vec<_> = status.details.iter().map(detail).collect();
     let error = json!({ "error": {
         "code": status.code.http().as_u16(),
         "message": status.message,
@@ -39,15 +37,24 @@ pub fn refusal(status: &Status) -> Response {
     response(status.code.http(), CONTENT_TYPE, render(error))
 }
 
+fn detail(detail: &Detail) -> Value {
+    let mut value = match detail {
+        Detail::ErrorInfo { domain, reason } => json!({ "domain": domain, "reason": reason }),
+        Detail::RetryInfo(delay) => json!({ "retryDelay": format!("{}s", delay.as_secs_f64()) }),
+        Detail::BadRequest(field) => json!({ "fieldViolations": [{ "field": field }] }),
+    };
+    value["@type"] = detail.type_url().into();
+    value
+}
+
 /// Written by hand, since a `Value` would allocate a string for each id.
 fn message_ids(ids: Range<u64>) -> String {
-    let mut body = String::from(r#"{"messageIds":[""#);
+    let mut body = String::from(r#"{"messageIds":["#);
     let mut digits = itoa::Buffer::new();
     for id in ids.clone() {
-        body.push_str(digits.format(id));
-        body.push_str(if id + 1 < ids.end { r#"",""# } else { r#""]}"# });
+        body.extend([if id == ids.start { "\"" } else { ",\"" }, digits.format(id), "\""]);
     }
-    body
+    body + "]}"
 }
 
 fn topic(topic: &Topic) -> Value {
