@@ -5,13 +5,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use futures::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_client::{CommonOptions, ConnectionOptions};
+use vector_gcp_client::ConnectionOptions;
 use vector_gcp_codec::{
     encode::Encoder,
     template::{RenderError, Template, TemplateText},
 };
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::{Event, Field, TargetPath};
+use vector_gcp_google_sink::CommonOptions;
 use vector_gcp_pubsub::{
     BuildError, CreateDisposition, Draft, Message, ProjectId, PubSubSink, PublisherOptions,
     RecordError, Topic, TopicCreateOptions,
@@ -81,6 +82,23 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
     let shared = Shared::load(options)?;
     let publisher = options.extract()?;
     let config: PubSubConfig = options.finish()?;
+    if config.ordering_key.is_some()
+        && config
+            .create_topic
+            .as_ref()
+            .is_some_and(|topic| !topic.allowed_persistence_regions.is_empty())
+        && shared
+            .endpoint
+            .as_ref()
+            .is_none_or(|endpoint| endpoint.host() == "pubsub.googleapis.com")
+    {
+        options.warn(
+            "create_topic.allowed_persistence_regions",
+            "Pub/Sub refuses a message with an `ordering_key` that reaches it outside these regions, \
+             as it may through the global endpoint: set `endpoint` to \
+             `https://REGION-pubsub.googleapis.com`",
+        );
+    }
     let api = PubSub {
         project: shared.project.clone(),
         encoder: shared.encoder.clone(),

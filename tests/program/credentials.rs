@@ -179,10 +179,8 @@ async fn no_secret_shows_when_a_server_quotes_it_or_its_line_is_in_error() {
     }
     for (code, exit) in [(Code::PermissionDenied, 1), (Code::InvalidArgument, 0)] {
         emulator.set_faults(move |call| {
-            Some(Fault::refuse(
-                code,
-                format!("Refused {:?} with {:?}", call.header("x-goog-api-key"), call.task),
-            ))
+            let (key, task) = (call.header("x-goog-api-key"), call.task.as_ref()?);
+            Some(Fault::refuse(code, format!("Refused {key:?} with {task:?}")))
         });
         let scratch = tasks(&keyed);
         finish(start(&scratch, &[]), event).await.assert(exit, &["<redacted>"]);

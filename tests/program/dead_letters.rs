@@ -129,7 +129,9 @@ async fn an_event_of_the_greatest_depth_is_replayed() {
 #[tokio::test]
 async fn a_message_is_written_as_in_version_1() {
     let emulator = emulator().await;
-    emulator.set_faults(|_| Some(Fault::refuse(Code::InvalidArgument, "Not in the schema.")));
+    emulator.set_faults(|call| {
+        call.method.delivers().then(|| Fault::refuse(Code::InvalidArgument, "Not in the schema."))
+    });
     let options =
         format!("topic = 'audit'\nordering_key = 'ann'\nattributes.level = 'info'\n{DEAD_LETTERS}");
     let scratch =

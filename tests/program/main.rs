@@ -12,6 +12,7 @@ mod examples;
 mod file_sink;
 mod file_source;
 mod golden;
+mod google_warnings;
 mod http_server;
 mod limits;
 mod logging;

@@ -13,7 +13,7 @@ use http::{
 };
 use snafu::{OptionExt, Snafu, ensure};
 
-use crate::{Code, Status, text::written_as_text};
+use crate::text::written_as_text;
 
 /// The domain of Google's public cloud, which is the default universe.
 pub(crate) const GOOGLE_DOMAIN: &str = "googleapis.com";
@@ -70,30 +70,25 @@ impl Endpoint {
         self.authority.port_u16().unwrap_or(if self.is_tls() { 443 } else { 80 })
     }
 
-    pub(crate) fn host_and_port(&self) -> String {
-        format!("{}:{}", self.authority.host(), self.port())
-    }
-
     pub(crate) fn is_loopback(&self) -> bool {
         let address = self.host().parse::<IpAddr>();
         self.host() == "localhost" || address.is_ok_and(|ip| ip.to_canonical().is_loopback())
     }
 
-    pub(crate) fn is_google(&self) -> bool {
+    /// Whether the host is in `googleapis.com`.
+    pub fn is_google(&self) -> bool {
         let rest = self.host().trim_end_matches('.').strip_suffix(GOOGLE_DOMAIN);
         rest.is_some_and(|rest| rest.ends_with('.'))
     }
 
     /// The URI of `path` below this endpoint.
-    pub(crate) fn uri(&self, path: &str) -> Result<Uri, Status> {
-        let invalid = || Status::new(Code::Internal, "the request's path is not valid in a URL");
+    pub(crate) fn uri(&self, path: &str) -> Result<Uri, http::Error> {
         let path = Bytes::from([&self.prefix, path].concat());
         Uri::builder()
             .scheme(self.scheme.clone())
             .authority(self.authority.clone())
-            .path_and_query(PathAndQuery::from_maybe_shared(path).map_err(|_| invalid())?)
+            .path_and_query(PathAndQuery::from_maybe_shared(path)?)
             .build()
-            .map_err(|_| invalid())
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::{Code, GrpcClient, RestClient, Status};
 
 #[derive(Message)]
-struct Question {
+struct PermissionsRequest {
     #[prost(string, tag = "1")]
     resource: String,
     #[prost(string, repeated, tag = "2")]
@@ -16,7 +16,7 @@ struct Question {
 
 #[derive(Message, Deserialize)]
 #[serde(default)]
-struct Answer {
+struct PermissionsReply {
     /// Those that the caller holds.
     #[prost(string, repeated, tag = "1")]
     permissions: Vec<String>,
@@ -34,18 +34,22 @@ impl GrpcClient {
         resource: &str,
         permission: &str,
     ) -> Result<bool, Status> {
-        let question = Question { resource: resource.into(), permissions: vec![permission.into()] };
+        let request =
+            PermissionsRequest { resource: resource.into(), permissions: vec![permission.into()] };
         let reply =
-            self.call(method, ("resource", resource), &[question.encode_to_vec().into()]).await?;
-        Ok(!Answer::decode(reply).map_err(unreadable)?.permissions.is_empty())
+            self.call(method, ("resource", resource), &[request.encode_to_vec().into()]).await?;
+        Ok(!PermissionsReply::decode(reply).map_err(unreadable)?.permissions.is_empty())
     }
 }
 
 impl RestClient {
     /// Asks a resource's `:testIamPermissions` path whether the caller has a permission on it.
     pub async fn holds(&self, path: &str, permission: &str) -> Result<bool, Status> {
-        let question = serde_json::json!({ "permissions": [permission] });
-        let reply = self.call(Method::POST, path, question.to_string().into()).await?;
-        Ok(!serde_json::from_slice::<Answer>(&reply).map_err(unreadable)?.permissions.is_empty())
+        let request = serde_json::json!({ "permissions": [permission] });
+        let reply = self.call(Method::POST, path, request.to_string().into()).await?;
+        Ok(!serde_json::from_slice::<PermissionsReply>(&reply)
+            .map_err(unreadable)?
+            .permissions
+            .is_empty())
     }
 }

@@ -17,7 +17,7 @@ use hyper_util::{
 };
 
 use crate::{
-    Compression, Connection, MAX_REPLY_BYTES, Status,
+    Compression, Connection, Endpoint, MAX_REPLY_BYTES, Status,
     compression::gzip,
     net::{Connector, Protocol, Stream},
     status::root_cause,
@@ -38,6 +38,11 @@ impl RestClient {
         let dialer = Dialer(connection.connector.clone());
         let client = Client::builder(TokioExecutor::new()).build(dialer);
         Self { connection, client, timeout, compression }
+    }
+
+    /// Where calls go.
+    pub fn endpoint(&self) -> &Endpoint {
+        self.connection.endpoint()
     }
 
     /// Sends `json`, which may be empty, and returns the body of a 2xx reply.
@@ -71,7 +76,7 @@ impl RestClient {
     }
 
     async fn exchange(&self, request: Request<Full<Bytes>>) -> Result<Bytes, Status> {
-        let endpoint = self.connection.endpoint();
+        let endpoint = self.endpoint();
         let response = self.client.request(request).await.map_err(|error| {
             let from_dialer = root_cause(&error).downcast_ref::<Status>().cloned();
             from_dialer.unwrap_or_else(|| Status::disconnected(endpoint, &error))
@@ -98,7 +103,7 @@ impl fmt::Debug for RestClient {
 #[derive(Clone)]
 struct Dialer(Arc<Connector>);
 
-impl tower_service::Service<Uri> for Dialer {
+impl tower::Service<Uri> for Dialer {
     type Response = TokioIo<Stream>;
     type Error = Status;
     type Future = BoxFuture<'static, Result<Self::Response, Status>>;

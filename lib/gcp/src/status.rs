@@ -6,7 +6,7 @@ use http::StatusCode;
 use serde_json::Value;
 use snafu::Snafu;
 
-use crate::{Code, Endpoint};
+use crate::{Code, Details, Endpoint};
 
 /// Why a call failed.
 #[derive(Clone, Debug, PartialEq, Eq, Snafu)]
@@ -16,12 +16,16 @@ pub struct Status {
     pub code: Code,
     /// The server's explanation, or ours. It never holds the call's credentials.
     pub message: String,
+    /// What the server attached for programs to read.
+    pub details: Details,
+    /// The server is known never to have begun the call, as after GOAWAY or REFUSED_STREAM.
+    pub unprocessed: bool,
 }
 
 impl Status {
     /// A status with this code and message.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), details: Details::default(), unprocessed: false }
     }
 
     pub(crate) fn timed_out(endpoint: &Endpoint, timeout: Duration) -> Self {
@@ -55,7 +59,14 @@ impl Status {
             (None, Some(text)) => format!("{endpoint} answered HTTP {status}: {text}{hint}"),
             (_, None) => format!("{endpoint} answered HTTP {status}{hint}"),
         };
-        Self { code, message }
+        let details = named.map(|_| Details::from_json(&body["error"]["details"]));
+        Self { details: details.unwrap_or_default(), ..Self::new(code, message) }
+    }
+}
+
+impl From<http::Error> for Status {
+    fn from(_: http::Error) -> Self {
+        Self::new(Code::Internal, "the request's path is not valid in a URL")
     }
 }
 
@@ -107,7 +118,7 @@ mod tests {
     #[test]
     fn a_bare_code_blames_no_record_or_resource_unless_it_is_413() {
         for status in 300..600 {
-            let Status { code, message } = classify(status, "<p>Authorization: Bearer abc</p>");
+            let Status { code, message, .. } = classify(status, "<p>Authorization: Bearer abc</p>");
             assert_eq!(code == Code::InvalidArgument, status == 413);
             assert!(
                 ![Code::NotFound, Code::AlreadyExists, Code::FailedPrecondition].contains(&code)

@@ -1,8 +1,13 @@
-//! Serde and schema support for values that are written as one string.
+//! Text: decoding a file's, and serde and schema support for values written as one string.
 
-use std::{fmt, marker::PhantomData, str::FromStr};
+use std::{borrow::Cow, fmt, marker::PhantomData, str::FromStr};
 
 use serde::de::{Error, Visitor};
+
+/// UTF-8, or what a byte order mark says, as files saved on Windows have one.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
 
 /// Implements serde and `JsonSchema` for a type with `FromStr`, given the way to its text.
 macro_rules! written_as_text {

@@ -12,16 +12,17 @@ use std::{
 use metrics::Counter;
 use tokio::{sync::OnceCell, time::Instant};
 use vector_gcp_client::{Code, Status};
+use vector_gcp_google_sink::Classify;
 use vector_gcp_sink::{Destination, Health, Refusal, RefusalKind, Request, Service, Telemetry};
 
 use crate::{TopicCreateOptions, transport::Transport};
 
 /// A topic that is still missing this long after its creation has been deleted again.
-const PROPAGATION: Duration = Duration::from_secs(30);
+const PROPAGATION_WINDOW: Duration = Duration::from_secs(30);
 
 /// How long a refusal to create is believed. Asking for every batch of events that go to the
 /// fallback would spend the project's quota of admin calls.
-const DENIAL: Duration = Duration::from_secs(60);
+const DENIAL_LIFETIME: Duration = Duration::from_secs(60);
 
 pub(crate) struct AutoCreate<S> {
     inner: S,
@@ -53,8 +54,7 @@ struct Creation {
 impl Creation {
     /// Whether NOT_FOUND to a call that began at `began` means that the topic was deleted.
     fn is_undone(&self, began: Instant) -> bool {
-        let overdue =
-            matches!(self.outcome.get(), Some(Ok(created)) if began > *created + PROPAGATION);
+        let overdue = matches!(self.outcome.get(), Some(Ok(created)) if began > *created + PROPAGATION_WINDOW);
         overdue || self.confirmed.is_some_and(|confirmed| began >= confirmed)
     }
 }
@@ -128,7 +128,7 @@ impl<S> AutoCreate<S> {
                     *lock(&self.denial) = Some(Denial {
                         project: topic.part("projects").into(),
                         refusal: refusal.clone(),
-                        until: Instant::now() + DENIAL,
+                        until: Instant::now() + DENIAL_LIFETIME,
                     });
                 }
                 return Err(refusal);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use snafu::{OptionExt, Snafu, ensure};
-use vector_gcp_client::{CommonError, CommonOptions, common_builder_methods};
+use vector_gcp_google_sink::{CommonError, CommonOptions, common_builder_methods};
 use vector_gcp_sink::{BoxError, Failure, FailurePolicy, RecordError, Routing};
 
 use crate::{
@@ -49,9 +49,10 @@ pub enum BuildError {
     },
 }
 
-impl<T: 'static> PubSubSinkBuilder<T> {
-    pub(crate) fn new() -> Self {
-        Self {
+impl<T: 'static> PubSubSink<T> {
+    /// Begins a description.
+    pub fn builder() -> PubSubSinkBuilder<T> {
+        PubSubSinkBuilder {
             routing: None,
             serializer: None,
             disposition: CreateDisposition::default(),
@@ -60,7 +61,9 @@ impl<T: 'static> PubSubSinkBuilder<T> {
             common: CommonOptions::default(),
         }
     }
+}
 
+impl<T: 'static> PubSubSinkBuilder<T> {
     /// Sends every record to one topic, replacing any resolver.
     pub fn topic(self, topic: Topic) -> Self {
         Self { routing: Some(Routing::Fixed(topic.into())), ..self }

@@ -15,6 +15,15 @@ const MAX_NAME_BYTES: usize = 256;
 const MAX_VALUE_BYTES: usize = 1024;
 const MAX_KEY_BYTES: usize = 1024;
 
+/// The reserved names that Pub/Sub takes from a publisher, or is reported to: it has the last word.
+const CLIENT_ATTRIBUTES: [&str; 5] = [
+    "googclient_traceparent",
+    "googclient_tracestate",
+    "googclient_schemaencoding",
+    "googclient_schemaname",
+    "googclient_schemarevisionid",
+];
+
 /// A message being written into buffers that are reused, so that it costs no allocation.
 #[derive(Debug, Default)]
 pub struct Draft {
@@ -138,7 +147,7 @@ fn attribute_breach(name: &str, value: &str, count: usize) -> Option<String> {
         format!("is one more than the limit of {MAX_ATTRIBUTES} attributes")
     } else if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
         format!("needs a name of 1 to {MAX_NAME_BYTES} bytes")
-    } else if is_reserved(name) {
+    } else if is_reserved(name) && !CLIENT_ATTRIBUTES.contains(&name) {
         "begins with `goog`, which Google reserves".into()
     } else if value.len() > MAX_VALUE_BYTES {
         format!("is {} bytes, and the limit is {MAX_VALUE_BYTES}", value.len())
@@ -218,6 +227,11 @@ mod tests {
                 "\"v\" is 1025",
             ),
             (with(0).with_attribute("goo", ""), with(0).with_attribute("GooGle", ""), "reserves"),
+            (
+                with(0).with_attribute("googclient_traceparent", ""),
+                with(0).with_attribute("googclient_deliveryattempt", ""),
+                "reserves",
+            ),
             (
                 with(0).with_ordering_key(text(1024)),
                 with(0).with_ordering_key(text(1025)),

@@ -1,13 +1,19 @@
 //! Finds out whether a topic can be published to, with no more rights than publishing.
 
-use vector_gcp_client::Code;
+use vector_gcp_client::{Code, Identity};
 use vector_gcp_sink::{Destination, Finding};
 
-use crate::publisher::{PUBLISH, Publisher};
+use crate::transport::{PUBLISH, Transport};
 
-pub(crate) async fn examine(publisher: &Publisher, topic: &Destination) -> Finding {
+/// `creates` says whether a missing topic is going to be created.
+pub(crate) async fn examine(
+    transport: &Transport,
+    identity: &Identity,
+    creates: bool,
+    topic: &Destination,
+) -> Finding {
     let target = format!("{} --project={}", topic.id(), topic.part("projects"));
-    let missing = || match publisher.creates {
+    let missing = || match creates {
         true => {
             Finding::healthy(format!("{topic} does not exist, and will be created on first use"))
         }
@@ -17,7 +23,7 @@ pub(crate) async fn examine(publisher: &Publisher, topic: &Destination) -> Findi
         .fixed_by(format!("gcloud pubsub topics create {target}")),
     };
     let denied = |summary| {
-        let member = publisher.identity.iam_member().unwrap_or_else(|| "MEMBER".into());
+        let member = identity.iam_member().unwrap_or_else(|| "MEMBER".into());
         Finding::unhealthy(summary).fixed_by(format!(
             "gcloud pubsub topics add-iam-policy-binding {target} --member={member} --role=roles/pubsub.publisher"
         ))
@@ -26,7 +32,7 @@ pub(crate) async fn examine(publisher: &Publisher, topic: &Destination) -> Findi
     let unreachable =
         |status| Finding::unhealthy(format!("{topic} could not be checked: {status}"));
 
-    let is_denied = match publisher.transport.holds(topic, PUBLISH).await {
+    let is_denied = match transport.holds(topic, PUBLISH).await {
         Ok(true) => return Finding::healthy(format!("{topic} exists and may be published to")),
         Ok(false) => true,
         Err(status) => match status.code {
@@ -37,7 +43,7 @@ pub(crate) async fn examine(publisher: &Publisher, topic: &Destination) -> Findi
         },
     };
     // A missing topic grants no permission either, and only `GetTopic` can tell the two apart.
-    match publisher.transport.get_topic(topic).await {
+    match transport.get_topic(topic).await {
         Ok(false) => silent(),
         Ok(true) if is_denied => denied(format!("{topic} exists, but the account lacks {PUBLISH}")),
         Ok(true) => {

@@ -1,15 +1,18 @@
 //! The innermost service: one `Publish` call, and what its status means.
 
 use vector_gcp_client::{Code, Identity, Status};
+use vector_gcp_google_sink::{Blame, Classify};
 use vector_gcp_sink::{Destination, Health, Refusal, RefusalKind, Request, Service};
 
-use crate::{health, transport::Transport};
-
-pub(crate) const PUBLISH: &str = "pubsub.topics.publish";
+use crate::{
+    health,
+    transport::{PUBLISH, Transport},
+};
 
 pub(crate) struct Publisher {
     pub transport: Transport,
     pub identity: Identity,
+    pub blame: Blame,
     /// The fixed topic or the fallback.
     pub known: Option<Destination>,
     /// Whether a layer above creates missing topics.
@@ -24,7 +27,7 @@ impl Publisher {
                 RefusalKind::Gone,
                 "Create the topic, or remove `create_disposition = \"create_never\"` to have it created",
             ),
-            Code::FailedPrecondition => status.refusal(
+            Code::FailedPrecondition if !status.details.is_about_caller() => status.refusal(
                 RefusalKind::Denied,
                 "Check the project's billing, the topic's KMS key and its message storage policy",
             ),
@@ -35,13 +38,26 @@ impl Publisher {
 
 impl Service for Publisher {
     async fn call(&self, request: Request<'_>) -> Result<(), Refusal> {
-        self.transport.publish(request).await.map_err(|status| self.classify(status))
+        let topic = request.destination;
+        match self.transport.publish(request).await {
+            Ok(()) => {
+                self.blame.clear(topic);
+                Ok(())
+            }
+            // A schema and a message transform give reasons, which leave no doubt.
+            Err(status) if status.details.reason.is_some() => Err(self.classify(status)),
+            Err(status) => {
+                let ask = || self.transport.holds(topic, PUBLISH);
+                Err(self.blame.confirm(topic, self.classify(status), ask).await)
+            }
+        }
     }
 
     async fn check(&self) -> Health {
         let mut findings = Vec::new();
         if let Some(topic) = &self.known {
-            findings.push(health::examine(self, topic).await);
+            findings
+                .push(health::examine(&self.transport, &self.identity, self.creates, topic).await);
         }
         Health { identity: self.identity.to_string(), findings }
     }

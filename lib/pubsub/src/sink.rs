@@ -2,11 +2,12 @@
 
 use std::{fmt, sync::Arc};
 
-use vector_gcp_client::{Api, CommonOptions, Connection, OpenError};
+use vector_gcp_client::{Api, Connection, OpenError};
+use vector_gcp_google_sink::{Blame, CommonOptions};
 use vector_gcp_sink::{Dataset, Routing, Settings, Writer};
 
 use crate::{
-    Protocol, PubSubSinkBuilder, PublisherOptions, TopicCreateOptions, auto_create::AutoCreate,
+    Protocol, PublisherOptions, TopicCreateOptions, auto_create::AutoCreate,
     draft::MessageSerializer, publisher::Publisher, transport::Transport,
 };
 
@@ -24,11 +25,6 @@ pub struct PubSubSink<T> {
 }
 
 impl<T: 'static> PubSubSink<T> {
-    /// Begins a description.
-    pub fn builder() -> PubSubSinkBuilder<T> {
-        PubSubSinkBuilder::new()
-    }
-
     /// The topic as an OpenLineage dataset, or `None` if records choose theirs. It does no I/O.
     pub fn lineage(&self) -> Option<Dataset> {
         let topic = self.routing.fixed()?;
@@ -69,6 +65,7 @@ impl<T: 'static> PubSubSink<T> {
         let publisher = Publisher {
             transport: transport.clone(),
             identity,
+            blame: Blame::default(),
             known: known.clone(),
             creates: self.creation.is_some(),
         };

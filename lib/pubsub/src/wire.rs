@@ -4,7 +4,10 @@
 //! Every field involved is length-delimited, which is all of protobuf that this needs.
 
 use bytes::Bytes;
-use prost::encoding::{decode_varint, encode_varint, encoded_len_varint};
+use prost::encoding::{
+    DecodeContext, WireType, decode_key, decode_varint, encode_varint, encoded_len_varint,
+    skip_field,
+};
 
 use crate::Message;
 
@@ -47,6 +50,17 @@ fn field(fields_of: &[u8], wanted: u8) -> &[u8] {
     fields(fields_of)
         .find_map(|(tag, content)| (tag == wanted).then_some(content))
         .unwrap_or_default()
+}
+
+/// Counts the ids in a `PublishResponse`, without making a string of each.
+pub(crate) fn count_message_ids(mut reply: &[u8]) -> usize {
+    let mut ids = 0;
+    while let Ok((number, kind)) = decode_key(&mut reply)
+        && skip_field(kind, number, &mut reply, DecodeContext::default()).is_ok()
+    {
+        ids += usize::from((number, kind) == (1, WireType::LengthDelimited));
+    }
+    ids
 }
 
 /// The fields of one `PubsubMessage`.

@@ -143,8 +143,13 @@ async fn run(job: Job, service: &impl Service, policy: &FailurePolicy) -> Done {
     match (job, &policy.0) {
         (Job::Call(batch), _) => {
             let started = Instant::now();
-            let reply =
-                service.call(Request { destination: &batch.target, records: &batch.wire }).await;
+            let reply = service
+                .call(Request {
+                    destination: &batch.target,
+                    records: &batch.wire,
+                    count: batch.count(),
+                })
+                .await;
             Done::Call(batch, reply, started.elapsed())
         }
         (Job::Handle(failure, record), Some(handler)) => {

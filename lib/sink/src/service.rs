@@ -22,6 +22,8 @@ pub struct Request<'a> {
     pub destination: &'a Destination,
     /// What the [`Serializer`](crate::Serializer) wrote for each, end to end.
     pub records: &'a Bytes,
+    /// How many they are.
+    pub count: usize,
 }
 
 /// A failed attempt.

@@ -14,7 +14,10 @@ fn task(reminder: &Reminder) -> Task {
         service_account_email: "invoker@my-project.iam.gserviceaccount.com".into(),
         audience: None,
     });
-    let target = Target::Http { url: "https://mail.example.com/remind".into(), token: Some(token) };
+    let target = Target::Http {
+        url: "https://mail-123456789.europe-west1.run.app/remind".into(),
+        token: Some(token),
+    };
     let schedule_time = Some(Utc::now() + TimeDelta::days(reminder.days));
     Task { schedule_time, ..Task::new(target).with_body(reminder.user) }
 }

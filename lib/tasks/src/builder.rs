@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use snafu::{OptionExt, Snafu, ensure};
-use vector_gcp_client::{CommonError, CommonOptions, common_builder_methods};
+use vector_gcp_google_sink::{CommonError, CommonOptions, common_builder_methods};
 use vector_gcp_sink::{BoxError, Failure, FailurePolicy, RecordError, Routing};
 
 use crate::{
@@ -53,9 +53,10 @@ pub enum BuildError {
     },
 }
 
-impl<T: 'static> CloudTasksSinkBuilder<T> {
-    pub(crate) fn new() -> Self {
-        Self {
+impl<T: 'static> CloudTasksSink<T> {
+    /// Begins a description.
+    pub fn builder() -> CloudTasksSinkBuilder<T> {
+        CloudTasksSinkBuilder {
             routing: None,
             make_task: None,
             extract_id: None,
@@ -64,7 +65,9 @@ impl<T: 'static> CloudTasksSinkBuilder<T> {
             common: CommonOptions::default(),
         }
     }
+}
 
+impl<T: 'static> CloudTasksSinkBuilder<T> {
     /// Sends every record to one queue, replacing any resolver. Queues are never created.
     pub fn queue(self, queue: Queue) -> Self {
         Self { routing: Some(Routing::Fixed(queue.into())), ..self }

@@ -3,6 +3,7 @@
 use metrics::Counter;
 use prost::Message;
 use vector_gcp_client::{Code, GrpcClient, Identity, Status};
+use vector_gcp_google_sink::{Blame, Classify};
 use vector_gcp_sink::{Destination, Finding, Health, Refusal, RefusalKind, Request, Service};
 
 use crate::{Headers, wire};
@@ -12,6 +13,7 @@ const CREATE: &str = "cloudtasks.tasks.create";
 pub(crate) struct Creator {
     pub client: GrpcClient,
     pub identity: Identity,
+    pub blame: Blame,
     pub common_headers: Headers,
     /// The fixed queue or the fallback.
     pub known: Option<Destination>,
@@ -21,17 +23,12 @@ pub(crate) struct Creator {
 pub(crate) fn classify(status: Status) -> Refusal {
     match status.code {
         // Reports differ on which of the two a missing queue gives.
-        Code::NotFound | Code::FailedPrecondition => status.refusal(
-            RefusalKind::Missing,
-            "Check `project`, `location` and `queue`; queues are never created. \
+        Code::NotFound | Code::FailedPrecondition if !status.details.is_about_caller() => status
+            .refusal(
+                RefusalKind::Missing,
+                "Check `project`, `location` and `queue`; queues are never created. \
              For a queue that is waking from 30 idle days, raise `not_found_recovery`",
-        ),
-        // The spaces tell the word from the `/locations/` in any name that a message quotes.
-        Code::InvalidArgument
-            if status.mentions(&[" location", "location ", "queue name", "deadline cannot"]) =>
-        {
-            status.refusal(RefusalKind::Fatal, "Check `project`, `location` and `queue`")
-        }
+            ),
         _ => {
             let permission =
                 "cloudtasks.tasks.create (and iam.serviceAccounts.actAs, for a task with a token)";
@@ -67,16 +64,20 @@ impl Service for Creator {
             .call("/google.cloud.tasks.v2.CloudTasks/CreateTask", ("parent", queue), &message)
             .await
         {
-            Ok(_) => Ok(()),
+            Ok(_) => {}
             Err(status) if status.code == Code::AlreadyExists && is_named => {
                 self.deduplicated.increment(1);
-                Ok(())
             }
-            Err(Status { code, message }) => {
-                let message = wire::redact(message, request.records.clone(), &self.common_headers);
-                Err(classify(Status { code, message }))
+            Err(status) => {
+                let message =
+                    wire::redact(status.message, request.records.clone(), &self.common_headers);
+                let (refusal, ask) =
+                    (classify(Status { message, ..status }), || self.may_create(queue));
+                return Err(self.blame.confirm(request.destination, refusal, ask).await);
             }
         }
+        self.blame.clear(request.destination);
+        Ok(())
     }
 
     async fn check(&self) -> Health {
@@ -89,6 +90,12 @@ impl Service for Creator {
 }
 
 impl Creator {
+    async fn may_create(&self, queue: &str) -> Result<bool, Status> {
+        self.client
+            .holds("/google.cloud.tasks.v2.CloudTasks/TestIamPermissions", queue, CREATE)
+            .await
+    }
+
     /// `GetQueue` would be denied to an account that can only enqueue.
     async fn examine(&self, queue: &Destination) -> Finding {
         let target = format!(
@@ -102,11 +109,7 @@ impl Creator {
         let grant = format!(
             "gcloud tasks queues add-iam-policy-binding {target} --member={member} --role=roles/cloudtasks.enqueuer"
         );
-        match self
-            .client
-            .holds("/google.cloud.tasks.v2.CloudTasks/TestIamPermissions", queue.name(), CREATE)
-            .await
-        {
+        match self.may_create(queue.name()).await {
             Ok(true) => {
                 Finding::healthy(format!("{queue} exists and takes tasks from this account"))
             }

@@ -2,14 +2,11 @@
 
 use std::{fmt, time::Duration};
 
-use vector_gcp_client::{
-    Api, CommonOptions, Compression, Connection, GrpcClient, OpenError, PoolSize,
-};
+use vector_gcp_client::{Api, Compression, Connection, GrpcClient, OpenError, PoolSize};
+use vector_gcp_google_sink::{Blame, CommonOptions};
 use vector_gcp_sink::{Batching, Caps, Concurrency, Dataset, Format, Routing, Settings, Writer};
 
-use crate::{
-    CloudTasksSinkBuilder, WriterOptions, creator::Creator, serializer::TaskSerializer, wire,
-};
+use crate::{WriterOptions, creator::Creator, serializer::TaskSerializer, wire};
 
 const API: Api = Api { host: "cloudtasks.googleapis.com", emulator_variable: None };
 
@@ -26,11 +23,6 @@ pub struct CloudTasksSink<T> {
 }
 
 impl<T: 'static> CloudTasksSink<T> {
-    /// Begins a description.
-    pub fn builder() -> CloudTasksSinkBuilder<T> {
-        CloudTasksSinkBuilder::new()
-    }
-
     /// The queue as an OpenLineage dataset, or `None` if records choose theirs. It does no I/O.
     pub fn lineage(&self) -> Option<Dataset> {
         let queue = self.routing.fixed()?;
@@ -56,6 +48,7 @@ impl<T: 'static> CloudTasksSink<T> {
             identity: connection.identity().clone(),
             client: GrpcClient::new(connection, pool, timeout, Compression::None),
             common_headers: self.serializer.common_headers.clone(),
+            blame: Blame::default(),
             known: self.routing.fixed().or(self.common.fallback.as_ref()).cloned(),
             deduplicated: settings.telemetry.counter("cloud_tasks_deduplicated_total", &[]),
         };

@@ -98,8 +98,21 @@ pub enum Token {
 pub struct OidcToken {
     /// The account to call as, in the queue's project.
     pub service_account_email: String,
-    /// The token's audience; by default the URL.
+    /// The token's audience. By default it is the service's own URL for a `run.app` host, and
+    /// otherwise the task's whole URL. For Cloud Run behind a custom domain, give the `run.app` URL.
     pub audience: Option<String>,
+}
+
+impl OidcToken {
+    /// The audience that Cloud Run wants in a request to `url`, if its host is in `run.app`: the
+    /// service's URL, without a traffic tag, path or query.
+    pub fn cloud_run_audience(url: &str) -> Option<String> {
+        let authority = url.strip_prefix("https://")?.split(['/', '?', '#']).next()?;
+        let host = authority.rsplit('@').next()?.split(':').next()?.to_ascii_lowercase();
+        let host = host.trim_end_matches('.');
+        let service = host.split_once("---").map_or(host, |(_tag, service)| service);
+        service.ends_with(".run.app").then(|| format!("https://{service}"))
+    }
 }
 
 /// An OAuth access token, for Google's APIs.
@@ -197,6 +210,22 @@ impl fmt::Debug for Headers {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_cloud_run_host_has_an_audience_of_its_own() {
+        for url in [
+            "https://w-1.europe-west1.run.app",
+            "https://w-1.europe-west1.run.app?a=b",
+            "https://user:pass@W-1.europe-west1.RUN.app.:443/hooks/x@y#z",
+            "https://canary---w-1.europe-west1.run.app/",
+        ] {
+            let audience = OidcToken::cloud_run_audience(url);
+            assert_eq!(audience.unwrap(), "https://w-1.europe-west1.run.app", "{url}");
+        }
+        for url in ["https://notrun.app/", "https://w.run.app.test/", "https://h/w.run.app"] {
+            assert_eq!(OidcToken::cloud_run_audience(url), None, "{url}");
+        }
+    }
 
     #[test]
     fn an_id_is_the_hex_sha_256() {

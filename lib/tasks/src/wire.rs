@@ -84,6 +84,12 @@ pub(crate) fn request(
     if let Some(headers) = headers(&mut task) {
         headers.extend(common.0.clone());
     }
+    if let Some(MessageType::HttpRequest(request)) = &mut task.message_type
+        && let Some(AuthorizationHeader::OidcToken(token)) = &mut request.authorization_header
+        && token.audience.is_empty()
+    {
+        token.audience = OidcToken::cloud_run_audience(&request.url).unwrap_or_default();
+    }
     Ok(proto::CreateTaskRequest { parent: queue.into(), task: Some(task), response_view: 0 })
 }
 

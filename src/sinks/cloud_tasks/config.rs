@@ -50,6 +50,14 @@ pub(super) struct HttpConfig {
 }
 
 impl HttpConfig {
+    /// Whether the token's audience is left to be a URL that a handler is unlikely to expect.
+    pub fn needs_audience(&self) -> bool {
+        let url = &self.url.0;
+        self.oidc_token.as_ref().is_some_and(|token| token.audience.is_none())
+            && (url.contains("{{") || url.contains('?'))
+            && OidcToken::cloud_run_audience(url).is_none()
+    }
+
     pub fn replaces_header(&self, name: &str) -> bool {
         let has_token = self.oidc_token.is_some() || self.oauth_token.is_some();
         name.eq_ignore_ascii_case("user-agent")

@@ -9,8 +9,9 @@ use config::CloudTasksConfig;
 use futures::FutureExt;
 use recipe::Recipe;
 use serde::Deserialize;
-use vector_gcp_client::{CommonOptions, ConnectionOptions};
+use vector_gcp_client::ConnectionOptions;
 use vector_gcp_config::Diagnostic;
+use vector_gcp_google_sink::CommonOptions;
 use vector_gcp_tasks::{
     BuildError, CloudTasksSink, ProjectId, Queue, RecordError, Task, WriterOptions,
 };
@@ -56,6 +57,14 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
     let config: CloudTasksConfig = options.finish()?;
     options.at("location", Queue::new(shared.project.as_str(), &config.location, "any"))?;
     if let Some(http) = &config.http {
+        if http.needs_audience() {
+            options.warn(
+                "http.oidc_token",
+                "without `audience`, each token is for its task's whole URL, fields and query \
+                 included, which Cloud Run and most handlers refuse: set `audience` to what the \
+                 handler expects, which for Cloud Run is the service's `run.app` URL",
+            );
+        }
         for name in http.headers.keys().filter(|name| http.replaces_header(name)) {
             options
                 .warn("http.headers", format!("`{name}` has no effect: Cloud Tasks sets its own"));

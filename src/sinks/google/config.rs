@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_client::{CommonOptions, ConnectionOptions, ProjectId};
+use vector_gcp_client::{ConnectionOptions, Endpoint, ProjectId};
 use vector_gcp_codec::{
     encode::{Encoder, EncodingConfig},
     template::{Confinement, Template, TemplateText},
 };
 use vector_gcp_config::{Diagnostic, Payload};
+use vector_gcp_google_sink::CommonOptions;
 
 use super::{Api, GoogleSink, Invalid, Router, Seal};
 use crate::{component::Role, config::Options};
@@ -49,6 +50,8 @@ pub struct Shared {
     pub project: ProjectId,
     pub encoder: Encoder,
     pub confinement: Confinement,
+    /// The endpoint or emulator, if the config names one.
+    pub endpoint: Option<Endpoint>,
     on_failure: OnFailure,
     common: CommonOptions,
 }
@@ -63,6 +66,8 @@ impl Shared {
             if connection.emulator_endpoint.is_some() { "emulator_endpoint" } else { "endpoint" };
         options.at(culprit, connection.validate())?;
 
+        let emulator = connection.emulator_endpoint.clone().map(Endpoint::from);
+        let endpoint = connection.endpoint.clone().or(emulator);
         let usual = CommonOptions::default();
         let mut common = CommonOptions {
             max_consecutive_rejections: config
@@ -79,6 +84,7 @@ impl Shared {
             project: config.project,
             encoder: options.at("encoding", config.encoding.build(&options.globals.log_schema))?,
             confinement: config.dangerously_allow_unconfined_template_resolution,
+            endpoint,
             on_failure: config.on_failure,
             common,
         })

@@ -18,9 +18,10 @@ pub use letter::{Letter, Replayer};
 use original::Original;
 use seal::Seal;
 use serde_json::{Value, json};
-use vector_gcp_client::{CommonOptions, OpenError};
+use vector_gcp_client::OpenError;
 use vector_gcp_codec::template::Template;
 use vector_gcp_event::Event;
+use vector_gcp_google_sink::CommonOptions;
 use vector_gcp_sink::{Dataset, Destination, FailurePolicy, RecordError, Writer};
 
 use crate::{

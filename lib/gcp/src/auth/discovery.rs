@@ -31,6 +31,7 @@ pub(super) enum Found {
 pub(super) async fn search(
     options: &ConnectionOptions,
     environment: &Environment,
+    universe: &str,
 ) -> Result<Found, CredentialsError> {
     if options.skip_authentication {
         if options.credentials_path.is_some() || options.api_key.is_some() {
@@ -56,7 +57,7 @@ pub(super) async fn search(
         Some(path) => format!("{} does not exist", path.display()),
         None => "no home directory is set".to_owned(),
     };
-    from_metadata(gcloud, environment).await
+    from_metadata(gcloud, environment, universe).await
 }
 
 fn gcloud_file(environment: &Environment) -> Option<PathBuf> {
@@ -88,15 +89,16 @@ async fn from_file(
 async fn from_metadata(
     gcloud: String,
     environment: &Environment,
+    universe: &str,
 ) -> Result<Found, CredentialsError> {
     let missing = |metadata: String| MissingSnafu { gcloud: &gcloud, metadata }.build();
-    let (server, email) = MetadataServer::probe(environment).await.map_err(missing)?;
+    let (server, email) = MetadataServer::probe(environment, universe).await.map_err(missing)?;
     // The auth library panics without roots, although this server needs none.
     if platform_roots().is_empty() {
         return Err(TlsError::NoRoots.into());
     }
     let source = Source::Metadata(server);
-    // A server that names no account may be unwell, which will pass, or may have none.
+    // A server that names no account may be failing, which will pass, or may have none.
     if email.is_none()
         && let Ok(Err(status)) = timeout(PROBE_TIMEOUT, source.fetch()).await
         && status.code == Code::Unauthenticated

@@ -47,6 +47,20 @@ pub enum CredentialsError {
         /// The credentials' domain.
         universe: String,
     },
+    /// The environment names a universe that the credentials are not of.
+    #[snafu(display(
+        "the credentials belong to the universe {universe}, but GOOGLE_CLOUD_UNIVERSE_DOMAIN is \
+         {named}: unset it, or use credentials of that universe"
+    ))]
+    OtherUniverse {
+        /// The credentials' domain.
+        universe: String,
+        /// The variable's value.
+        named: String,
+    },
+    /// The environment's universe is malformed.
+    #[snafu(display("GOOGLE_CLOUD_UNIVERSE_DOMAIN must be a domain, such as `googleapis.com`"))]
+    UniverseVariable,
     /// Token requests would bypass the configured proxy.
     #[snafu(display(
         "these credentials get their tokens from {host}, and token requests take their proxy only \

@@ -21,7 +21,7 @@ const OAUTH_ERRORS: [&str; 7] = [
 ];
 
 /// Wrappers that say only whether the library would try again.
-const FILLER: [&str; 3] = ["cannot create", "Fetching the token", "Request to fetch the token"];
+const WRAPPERS: [&str; 3] = ["cannot create", "Fetching the token", "Request to fetch the token"];
 
 pub(super) fn explain(error: &(dyn Error + 'static)) -> String {
     let mut parts: Vec<String> = causes(error).filter_map(describe).collect();
@@ -45,7 +45,7 @@ fn describe(error: &(dyn Error + 'static)) -> Option<String> {
         words = words.split(tail).next()?;
     }
     let words = words.trim();
-    if FILLER.iter().any(|filler| words.starts_with(filler)) {
+    if WRAPPERS.iter().any(|wrapper| words.starts_with(wrapper)) {
         return None;
     }
     let detail = if words.ends_with("missing field") {

@@ -20,6 +20,7 @@ use crate::{
     endpoint::{GOOGLE_DOMAIN, is_host_name},
     net::token_route,
     options::ensure_private,
+    text::decode,
 };
 
 const IMPERSONATION_URL: &str = "service_account_impersonation_url";
@@ -35,8 +36,8 @@ impl CredentialsFile {
     /// Reads the file and checks it as far as needs no network, or says what is wrong with it.
     pub async fn read(path: &Path) -> Result<Self, String> {
         let bytes = tokio::fs::read(path).await.map_err(|error| error.to_string())?;
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let json = serde_json::from_slice(text).map_err(|error| format!("not JSON: {error}"))?;
+        let json =
+            serde_json::from_str(&decode(&bytes)).map_err(|error| format!("not JSON: {error}"))?;
         let kind = kind_of(&json)?;
         let mut file = Self { kind, json, token_endpoints: Vec::new() };
         if !is_host_name(file.universe()) {

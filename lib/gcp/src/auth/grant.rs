@@ -51,7 +51,7 @@ impl Grant {
     pub(super) fn redact(&self, status: Status) -> Status {
         match &self.secret {
             Some(secret) => {
-                Status::new(status.code, status.message.replace(secret.expose(), REDACTED))
+                Status { message: status.message.replace(secret.expose(), REDACTED), ..status }
             }
             None => status,
         }

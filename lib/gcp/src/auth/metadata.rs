@@ -10,81 +10,76 @@ use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use tokio::{
     net::TcpStream,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
+use tracing::info;
 
 use super::explain::explain;
-use crate::{
-    Code, Endpoint, Environment, Status,
-    endpoint::{GOOGLE_DOMAIN, is_host_name},
-};
+use crate::{Code, Endpoint, Environment, Status};
 
 pub(super) const PROBE_TIMEOUT: Duration = Duration::from_millis(1500);
 const MAX_VALUE_BYTES: usize = 16 << 10;
-/// On Kubernetes the server may refuse connections in a pod's first moments.
-const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(750)];
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+/// How long connecting is retried. Most machines have no server, and should hear so at once.
+const RETRY_WINDOW: Duration = Duration::from_secs(1);
+/// The same where a server is expected. On GKE it takes some seconds to serve a new pod.
+const STARTUP_WINDOW: Duration = Duration::from_secs(20);
 
 pub(super) struct MetadataServer {
     endpoint: Endpoint,
-    /// `None` if the server was in no state to say.
-    universe: Option<String>,
+    /// From the environment. The server's own `universe/universe-domain` can hang.
+    universe: String,
 }
 
 enum Answer {
     Value(String),
     NoValue,
     /// Something listens, but fails or hangs.
-    Unwell,
+    Failing,
     Unreachable(String),
 }
 
 impl MetadataServer {
     /// The server and its account's address if it tells, or else why there is no server.
-    pub async fn probe(environment: &Environment) -> Result<(Self, Option<String>), String> {
+    pub async fn probe(
+        environment: &Environment,
+        universe: &str,
+    ) -> Result<(Self, Option<String>), String> {
         let host = environment.text("GCE_METADATA_HOST");
         let url = format!("http://{}", host.as_deref().unwrap_or("metadata.google.internal"));
         let endpoint = url.parse().map_err(|error| format!("GCE_METADATA_HOST: {error}"))?;
-        let mut server = Self { endpoint, universe: None };
-        let mut delays = RETRY_DELAYS.into_iter();
-        let email = loop {
+        let server = Self { endpoint, universe: universe.to_owned() };
+        let is_expected = host.is_some() || environment.text("KUBERNETES_SERVICE_HOST").is_some();
+        let window = if is_expected { STARTUP_WINDOW } else { RETRY_WINDOW };
+        let (deadline, mut announce) = (Instant::now() + window, is_expected);
+        loop {
             match server.ask("instance/service-accounts/default/email").await {
-                Answer::Value(email) => break Some(email),
-                Answer::NoValue | Answer::Unwell => break None,
-                Answer::Unreachable(cause) => match delays.next() {
-                    Some(delay) => sleep(delay).await,
-                    None => return Err(format!("cannot connect to {url}: {cause}")),
-                },
+                Answer::Value(email) => return Ok((server, Some(email))),
+                Answer::NoValue | Answer::Failing => return Ok((server, None)),
+                Answer::Unreachable(cause) if Instant::now() >= deadline => {
+                    return Err(format!("cannot connect to {url}: {cause}"));
+                }
+                Answer::Unreachable(cause) => {
+                    if std::mem::take(&mut announce) {
+                        info!(%cause, "Waiting up to {window:?} for the metadata server at {url}.");
+                    }
+                    sleep(RETRY_INTERVAL).await;
+                }
             }
-        };
-        server.universe = server.ask_universe().await;
-        Ok((server, email))
+        }
     }
 
     pub fn universe(&self) -> &str {
-        self.universe.as_deref().unwrap_or(GOOGLE_DOMAIN)
+        &self.universe
     }
 
-    /// Gives no credentials until the universe that was assumed is confirmed.
-    pub async fn credentials(&self) -> Result<AccessTokenCredentials, Status> {
-        if self.universe.is_none() {
-            let unwell = || Status::new(Code::Unavailable, "the server is not answering");
-            let universe = self.ask_universe().await.ok_or_else(unwell)?;
-            if universe != GOOGLE_DOMAIN {
-                let advice = format!("it turns out to be in the universe {universe}: restart");
-                return Err(Status::new(Code::Unauthenticated, advice));
-            }
-        }
-        let builder = mds::Builder::default().with_endpoint(self.endpoint.to_string());
-        let built = builder.build_access_token_credentials();
-        built.map_err(|error| Status::new(Code::Unauthenticated, explain(&error)))
-    }
-
-    async fn ask_universe(&self) -> Option<String> {
-        match self.ask("universe/universe-domain").await {
-            Answer::Value(domain) if is_host_name(&domain) => Some(domain),
-            Answer::Value(_) | Answer::NoValue => Some(GOOGLE_DOMAIN.to_owned()),
-            Answer::Unwell | Answer::Unreachable(_) => None,
-        }
+    /// Fresh credentials, with nothing cached.
+    pub fn credentials(&self) -> Result<AccessTokenCredentials, Status> {
+        mds::Builder::default()
+            .with_endpoint(self.endpoint.to_string())
+            .with_universe_domain(&self.universe)
+            .build_access_token_credentials()
+            .map_err(|error| Status::new(Code::Unauthenticated, explain(&error)))
     }
 
     async fn ask(&self, key: &str) -> Answer {
@@ -92,7 +87,7 @@ impl MetadataServer {
         match timeout(PROBE_TIMEOUT, TcpStream::connect(address)).await {
             Ok(Ok(stream)) => {
                 let answer = timeout(PROBE_TIMEOUT, self.exchange(stream, key)).await;
-                answer.ok().flatten().unwrap_or(Answer::Unwell)
+                answer.ok().flatten().unwrap_or(Answer::Failing)
             }
             Ok(Err(error)) => Answer::Unreachable(error.to_string()),
             Err(_) => Answer::Unreachable(format!("no answer within {PROBE_TIMEOUT:?}")),
@@ -113,7 +108,7 @@ impl MetadataServer {
                 let body = Limited::new(body, MAX_VALUE_BYTES).collect().await.ok()?.to_bytes();
                 Some(Answer::Value(String::from_utf8_lossy(&body).trim().to_owned()))
             }
-            408 | 429 | 500.. => Some(Answer::Unwell),
+            408 | 429 | 500.. => Some(Answer::Failing),
             _ => Some(Answer::NoValue),
         }
     }

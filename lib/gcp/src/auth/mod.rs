@@ -19,9 +19,12 @@ pub use error::CredentialsError;
 pub(crate) use grant::Grant;
 pub use identity::Identity;
 
-use crate::{Code, ConnectionOptions, Environment, Status, endpoint::GOOGLE_DOMAIN};
+use crate::{
+    Code, ConnectionOptions, Environment, Status,
+    endpoint::{GOOGLE_DOMAIN, is_host_name},
+};
 use discovery::Found;
-use error::{HeaderSnafu, UniverseSnafu};
+use error::{HeaderSnafu, OtherUniverseSnafu, UniverseSnafu, UniverseVariableSnafu};
 use identity::Kind;
 use tokens::Tokens;
 
@@ -50,18 +53,26 @@ impl Credentials {
         let quota_project = options.quota_project.clone();
         let quota_project =
             quota_project.or_else(|| environment.text("GOOGLE_CLOUD_QUOTA_PROJECT"));
-        let (source, identity) = match discovery::search(options, environment).await? {
-            Found::Nothing => return Self::none(options, "`skip_authentication`"),
+        let named = environment.text("GOOGLE_CLOUD_UNIVERSE_DOMAIN");
+        ensure!(named.as_deref().is_none_or(is_host_name), UniverseVariableSnafu);
+        let assumed = named.as_deref().unwrap_or(GOOGLE_DOMAIN);
+        let in_assumed = |credentials| Self { universe: assumed.to_owned(), ..credentials };
+        let (source, identity) = match discovery::search(options, environment, assumed).await? {
+            Found::Nothing => return Self::none(options, "`skip_authentication`").map(in_assumed),
             Found::ApiKey(key) => {
                 let name = HeaderName::from_static("x-goog-api-key");
                 let grant = base_grant(quota_project)?.with_secret(name, "", key);
                 let grant = grant.context(HeaderSnafu { what: "`api_key`" })?;
-                return Ok(Self::fixed(Identity::new(Kind::ApiKey, None, "`api_key`"), grant));
+                let identity = Identity::new(Kind::ApiKey, None, "`api_key`");
+                return Ok(in_assumed(Self::fixed(identity, grant)));
             }
             Found::Source(source, identity) => (source, identity),
         };
 
         let universe = source.universe().to_owned();
+        if let Some(named) = named {
+            ensure!(named == universe, OtherUniverseSnafu { universe, named });
+        }
         let names_google = options.endpoint.is_some() && !options.names_foreign_host();
         ensure!(universe == GOOGLE_DOMAIN || !names_google, UniverseSnafu { universe });
         let quota_project = quota_project.or_else(|| source.quota_project());
@@ -90,9 +101,11 @@ impl Credentials {
     pub async fn grant(&self) -> Result<Arc<Grant>, Status> {
         match &self.supply {
             Supply::Fixed(grant) => Ok(grant.clone()),
-            Supply::Tokens(tokens) => tokens.get().await.map_err(|Status { code, message }| {
-                Status::new(code, format!("no token for {}: {message}", self.identity))
-            }),
+            Supply::Tokens(tokens) => {
+                tokens.get().await.map_err(|Status { code, message, .. }| {
+                    Status::new(code, format!("no token for {}: {message}", self.identity))
+                })
+            }
         }
     }
 

@@ -47,7 +47,7 @@ impl Source {
             Self::File(file) => {
                 file.credentials().map_err(|reason| Status::new(Code::Unauthenticated, reason))?
             }
-            Self::Metadata(server) => server.credentials().await?,
+            Self::Metadata(server) => server.credentials()?,
         };
         match credentials.access_token().await {
             Ok(token) => Ok((token.token.into(), credentials)),

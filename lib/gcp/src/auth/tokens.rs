@@ -17,25 +17,40 @@ use crate::{Code, Secret, Status, lock};
 /// several times, and the library renews minutes ahead of expiry.
 const RECHECK_AFTER: Duration = Duration::from_millis(100);
 
-type Outcome = Result<Arc<Grant>, Status>;
+/// A fetch that follows soon after another has not helped, as when a server repeats a token that
+/// is expired or refused. Its result then stands for a pause, which doubles between these bounds.
+const MIN_PAUSE: Duration = Duration::from_millis(50);
+const MAX_PAUSE: Duration = Duration::from_secs(5);
+const SOON: Duration = Duration::from_secs(30);
+
+type Fetched = Result<Arc<Grant>, Status>;
 
 pub(super) struct Tokens {
     source: Source,
     base: Grant,
-    latest: Mutex<Option<(Outcome, Instant)>>,
-    /// The credentials behind `latest`. Whoever holds this lock is the one who renews.
-    renewer: tokio::sync::Mutex<Option<AccessTokenCredentials>>,
+    latest: Mutex<Option<(Fetched, Instant)>>,
+    /// Whoever holds this lock is the one who renews.
+    last_fetch: tokio::sync::Mutex<Option<Fetch>>,
+}
+
+struct Fetch {
+    fetched: Fetched,
+    /// They keep its token fresh, if it gave one.
+    credentials: Option<AccessTokenCredentials>,
+    at: Instant,
+    /// How long after `at` there is no other fetch.
+    pause: Duration,
 }
 
 impl Tokens {
     pub fn new(source: Source, base: Grant) -> Self {
-        Self { source, base, latest: Mutex::default(), renewer: Default::default() }
+        Self { source, base, latest: Mutex::default(), last_fetch: Default::default() }
     }
 
-    pub async fn get(&self) -> Outcome {
+    pub async fn get(&self) -> Fetched {
         let asked = Instant::now();
         match self.answer_for(asked) {
-            Some(outcome) => outcome,
+            Some(fetched) => fetched,
             // Boxed so that the rare path does not swell the future of every call.
             None => Box::pin(self.renew(asked)).await,
         }
@@ -43,49 +58,54 @@ impl Tokens {
 
     /// Forgets `refused` if it is still current, so that many refusals cost one new token.
     pub fn discard(&self, refused: &Arc<Grant>) {
-        lock(&self.latest).take_if(|(outcome, _)| {
-            outcome.as_ref().is_ok_and(|grant| Arc::ptr_eq(grant, refused))
+        lock(&self.latest).take_if(|(fetched, _)| {
+            fetched.as_ref().is_ok_and(|grant| Arc::ptr_eq(grant, refused))
         });
     }
 
     /// A recent token will do for anyone. A failure is only for those who waited on it.
-    fn answer_for(&self, asked: Instant) -> Option<Outcome> {
+    fn answer_for(&self, asked: Instant) -> Option<Fetched> {
         let latest = lock(&self.latest);
-        let (outcome, at) = latest.as_ref()?;
-        let shelf_life = if outcome.is_ok() { RECHECK_AFTER } else { Duration::ZERO };
-        (asked < *at + shelf_life).then(|| outcome.clone())
+        let (fetched, at) = latest.as_ref()?;
+        let shelf_life = if fetched.is_ok() { RECHECK_AFTER } else { Duration::ZERO };
+        (asked < *at + shelf_life).then(|| fetched.clone())
     }
 
-    async fn renew(&self, asked: Instant) -> Outcome {
-        let mut credentials = self.renewer.lock().await;
-        if let Some(outcome) =
-            self.answer_for(asked).or_else(|| self.recheck(credentials.as_ref()?))
-        {
-            return outcome;
+    async fn renew(&self, asked: Instant) -> Fetched {
+        let mut last = self.last_fetch.lock().await;
+        let rechecked = || self.recheck(last.as_ref()?.credentials.as_ref()?);
+        if let Some(fetched) = self.answer_for(asked).or_else(rechecked) {
+            return fetched;
         }
-        *credentials = None;
-        let outcome = self.source.fetch().await.and_then(|(token, fresh)| {
-            *credentials = Some(fresh);
-            self.bearer(token)
-        });
-        *lock(&self.latest) = Some((outcome.clone(), Instant::now()));
-        outcome
+        let pause = match &*last {
+            Some(last) if last.at.elapsed() < last.pause => return last.fetched.clone(),
+            Some(last) if last.at.elapsed() < SOON => (last.pause * 2).clamp(MIN_PAUSE, MAX_PAUSE),
+            _ => Duration::ZERO,
+        };
+        let (fetched, credentials) = match self.source.fetch().await {
+            Ok((token, credentials)) => (self.bearer(token), Some(credentials)),
+            Err(status) => (Err(status), None),
+        };
+        let at = Instant::now();
+        *last = Some(Fetch { fetched: fetched.clone(), credentials, at, pause });
+        *lock(&self.latest) = Some((fetched.clone(), at));
+        fetched
     }
 
     /// The library's token, unless ours was discarded or the library has none at hand, which
     /// means that its renewal has failed, hangs or is late.
-    fn recheck(&self, credentials: &AccessTokenCredentials) -> Option<Outcome> {
+    fn recheck(&self, credentials: &AccessTokenCredentials) -> Option<Fetched> {
         let token = Secret::from(credentials.access_token().now_or_never()?.ok()?.token);
         let mut latest = lock(&self.latest);
-        let (outcome, at) = latest.as_mut()?;
-        if !outcome.as_ref().ok()?.holds(&token) {
-            *outcome = self.bearer(token);
+        let (fetched, at) = latest.as_mut()?;
+        if !fetched.as_ref().ok()?.holds(&token) {
+            *fetched = self.bearer(token);
         }
         *at = Instant::now();
-        Some(outcome.clone())
+        Some(fetched.clone())
     }
 
-    fn bearer(&self, token: Secret) -> Outcome {
+    fn bearer(&self, token: Secret) -> Fetched {
         let grant = self.base.with_secret(header::AUTHORIZATION, "Bearer ", token);
         let malformed = || Status::new(Code::Unauthenticated, "the token issued is malformed");
         grant.map(Arc::new).ok_or_else(malformed)

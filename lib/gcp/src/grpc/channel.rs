@@ -6,13 +6,13 @@ use std::sync::{
 };
 
 use h2::{
-    SendStream,
+    Reason, SendStream,
     client::{ResponseFuture, SendRequest},
 };
 use http::Request;
 use tokio::sync::Notify;
 
-use super::{driver, payload::Payload, streams::Streams};
+use super::{payload::Payload, streams::Streams};
 use crate::{Code, Endpoint, Status, net::Connector};
 
 /// A channel connects once. When retired it takes no new calls, and closes after the last.
@@ -26,24 +26,25 @@ pub(super) struct Channel {
     /// Calls that have a stream or wait for one.
     load: AtomicUsize,
     used: AtomicBool,
+    /// The server has allowed streams, so it is there and speaks HTTP/2.
+    pub greeted: AtomicBool,
     became_busy: Notify,
     became_drained: Notify,
 }
 
 impl Channel {
-    pub fn open(connector: Arc<Connector>) -> Arc<Self> {
-        let channel = Arc::new(Self {
+    pub fn new(connector: Arc<Connector>) -> Self {
+        Self {
             connector,
             sender: OnceLock::new(),
             streams: Streams::new(),
             failure: OnceLock::new(),
             load: AtomicUsize::new(0),
+            greeted: AtomicBool::new(false),
             used: AtomicBool::new(false),
             became_busy: Notify::new(),
             became_drained: Notify::new(),
-        });
-        driver::spawn(channel.clone());
-        channel
+        }
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -78,15 +79,22 @@ impl Channel {
         if !error.is_reset() {
             self.retire();
         }
+        // h2 gives a server's GOAWAY only to the streams past the last one that it took.
+        let unprocessed = error.is_remote()
+            && (error.is_go_away() || error.reason() == Some(Reason::REFUSED_STREAM));
         let known = self.failure.get().cloned();
-        known.unwrap_or_else(|| Status::disconnected(self.endpoint(), &error))
+        Status {
+            unprocessed,
+            ..known.unwrap_or_else(|| Status::disconnected(self.endpoint(), &error))
+        }
     }
 
     pub fn ensure_was_used(&self) -> Result<(), Status> {
         if self.used.load(SeqCst) {
             return Ok(());
         }
-        Err(self.failure.get().cloned().unwrap_or_else(|| self.closed()))
+        let status = self.failure.get().cloned().unwrap_or_else(|| self.closed());
+        Err(Status { unprocessed: self.greeted.load(SeqCst), ..status })
     }
 
     pub fn closed(&self) -> Status {

@@ -28,6 +28,7 @@ struct Outbox<T> {
     gathered: Vec<u8>,
     /// How much of `gathered` has been written.
     sent: usize,
+    reads: u64,
 }
 
 impl<T: Io> Outbox<T> {
@@ -46,7 +47,12 @@ impl<T: Io> Outbox<T> {
 
 impl<T: Io> Coalescer<T> {
     pub fn new(io: T) -> Self {
-        Self(Arc::new(Mutex::new(Outbox { io, gathered: Vec::new(), sent: 0 })))
+        Self(Arc::new(Mutex::new(Outbox { io, gathered: Vec::new(), sent: 0, reads: 0 })))
+    }
+
+    /// How often something has come from the peer.
+    pub fn reads(&self) -> u64 {
+        lock(&self.0).reads
     }
 
     /// The real flush.
@@ -69,7 +75,10 @@ impl<T: Io> AsyncRead for Coalescer<T> {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<Result<()>> {
-        Pin::new(&mut lock(&self.0).io).poll_read(cx, buf)
+        let mut outbox = lock(&self.0);
+        ready!(Pin::new(&mut outbox.io).poll_read(cx, buf))?;
+        outbox.reads += 1;
+        Poll::Ready(Ok(()))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{
     future::{self, poll_fn},
     pin::{Pin, pin},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::SeqCst},
     task::Poll,
     time::Duration,
 };
@@ -15,7 +15,7 @@ use tracing::debug;
 use super::{channel::Channel, coalesce::Coalescer};
 use crate::{
     Code, Status,
-    net::{CONNECT_TIMEOUT, Protocol},
+    net::{CONNECT_TIMEOUT, Connector, Io, Protocol},
 };
 
 const PING_INTERVAL: Duration = Duration::from_secs(30);
@@ -32,8 +32,10 @@ impl Drop for Driver {
     }
 }
 
-pub(super) fn spawn(channel: Arc<Channel>) {
-    let driver = Driver(channel);
+/// A new channel, with its task running.
+pub(super) fn open(connector: Arc<Connector>) -> Arc<Channel> {
+    let channel = Arc::new(Channel::new(connector));
+    let driver = Driver(channel.clone());
     tokio::spawn(async move {
         let driver = driver;
         let channel = &*driver.0;
@@ -46,6 +48,7 @@ pub(super) fn spawn(channel: Arc<Channel>) {
             () = channel.drained() => {}
         }
     });
+    channel
 }
 
 /// Runs until the connection is lost, and says how.
@@ -68,13 +71,18 @@ async fn drive(channel: &Channel) -> Status {
     };
     channel.sender.get_or_init(|| sender.clone());
 
-    let mut keep_alive = pin!(keep_alive(channel, connection.ping_pong()));
+    let mut keep_alive = pin!(keep_alive(channel, &io, connection.ping_pong()));
     let mut greeting = Some(Box::pin(sleep(CONNECT_TIMEOUT)));
     let status = poll_fn(|cx| {
         if let Poll::Ready(status) = keep_alive.as_mut().poll(cx) {
             return Poll::Ready(status);
         }
-        match Pin::new(&mut connection).poll(cx) {
+        let ended = Pin::new(&mut connection).poll(cx);
+        let limit = connection.max_concurrent_send_streams();
+        if limit > 0 && greeting.take().is_some() {
+            channel.greeted.store(true, SeqCst);
+        }
+        match ended {
             Poll::Ready(Ok(())) => return Poll::Ready(channel.closed()),
             Poll::Ready(Err(error)) => {
                 return Poll::Ready(lost(channel, &error, greeting.is_some()));
@@ -85,11 +93,12 @@ async fn drive(channel: &Channel) -> Status {
             return Poll::Ready(lost(channel, &error, greeting.is_some()));
         }
 
-        let limit = connection.max_concurrent_send_streams();
-        if let Some(timer) = greeting.as_mut().filter(|_| limit == 0) {
-            return timer.as_mut().poll(cx).map(|()| silent(channel, "the HTTP/2 handshake"));
+        if let Some(timer) = &mut greeting {
+            return timer
+                .as_mut()
+                .poll(cx)
+                .map(|()| silent(channel, Code::Unavailable, "the HTTP/2 handshake"));
         }
-        greeting = None;
         channel.streams.allow(limit);
         // After a GOAWAY, waiting calls move on at once while those under way finish here.
         let spent = limit == 0 || matches!(sender.poll_ready(cx), Poll::Ready(Err(_)));
@@ -105,21 +114,29 @@ async fn drive(channel: &Channel) -> Status {
 }
 
 /// Pings only while calls are outstanding: servers punish pings on an idle connection.
-async fn keep_alive(channel: &Channel, pings: Option<PingPong>) -> Status {
+async fn keep_alive(channel: &Channel, io: &Coalescer<impl Io>, pings: Option<PingPong>) -> Status {
     let Some(mut pings) = pings else {
         return future::pending().await;
     };
     loop {
         channel.busy().await;
         sleep(PING_INTERVAL).await;
-        if channel.load() > 0 && timeout(PING_TIMEOUT, pings.ping(Ping::opaque())).await.is_err() {
-            return silent(channel, "a keepalive ping");
+        if channel.load() == 0 {
+            continue;
+        }
+        // On a slow uplink a ping waits behind requests. So any word from the server shows that
+        // the path is alive, and silence is a timeout, after which callers send less at once.
+        let (mut pong, mut reads) = (pin!(pings.ping(Ping::opaque())), io.reads());
+        while timeout(PING_TIMEOUT, &mut pong).await.is_err() {
+            if std::mem::replace(&mut reads, io.reads()) == reads {
+                return silent(channel, Code::DeadlineExceeded, "a keepalive ping");
+            }
         }
     }
 }
 
-fn silent(channel: &Channel, question: &str) -> Status {
-    Status::new(Code::Unavailable, format!("{} did not answer {question}", channel.endpoint()))
+fn silent(channel: &Channel, code: Code, question: &str) -> Status {
+    Status::new(code, format!("{} did not answer {question}", channel.endpoint()))
 }
 
 fn lost(channel: &Channel, error: &(dyn std::error::Error + 'static), greeting: bool) -> Status {

@@ -10,6 +10,7 @@ use http::Request;
 
 use super::{
     channel::{Channel, Lease},
+    driver,
     payload::Payload,
 };
 use crate::{Status, lock, net::Connector};
@@ -69,7 +70,7 @@ impl Pool {
         let mut channels = lock(&self.channels);
         channels.retain(|channel| !channel.is_retired());
         while channels.len() < self.min {
-            channels.push(Channel::open(self.connector.clone()));
+            channels.push(driver::open(self.connector.clone()));
         }
         let may_grow = channels.len() < self.max;
         let least_loaded = (0..channels.len())
@@ -77,7 +78,7 @@ impl Pool {
             .min_by_key(|&index| channels[index].load());
         let channel = match least_loaded {
             Some(index) => channels.remove(index),
-            None => Channel::open(self.connector.clone()),
+            None => driver::open(self.connector.clone()),
         };
         channels.push(channel.clone());
         Lease::new(channel)

@@ -6,7 +6,7 @@ use http::{HeaderMap, StatusCode};
 use percent_encoding::percent_decode;
 
 use super::{channel::Channel, payload::PREFIX_BYTES};
-use crate::{Code, MAX_REPLY_BYTES, Status, compression::gunzip};
+use crate::{Code, Details, MAX_REPLY_BYTES, Status, compression::gunzip};
 
 pub(super) async fn read(response: ResponseFuture, channel: &Channel) -> Result<Bytes, Status> {
     let (head, mut stream) = response.await.map_err(|error| channel.broke(error))?.into_parts();
@@ -57,7 +57,11 @@ fn outcome(headers: &HeaderMap) -> Option<Result<(), Status>> {
         return Some(Ok(()));
     }
     let message = headers.get("grpc-message").map_or(&b"no reason given"[..], |m| m.as_bytes());
-    Some(Err(Status::new(code, percent_decode(message).decode_utf8_lossy())))
+    let details = headers.get("grpc-status-details-bin");
+    Some(Err(Status {
+        details: details.map(|value| Details::from_grpc(value.as_bytes())).unwrap_or_default(),
+        ..Status::new(code, percent_decode(message).decode_utf8_lossy())
+    }))
 }
 
 fn unframe(mut body: Bytes) -> Result<Bytes, Status> {

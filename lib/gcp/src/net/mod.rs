@@ -1,31 +1,30 @@
 //! Byte streams to an endpoint: TCP, then any proxy, then TLS.
 
+mod handshake;
 mod proxy;
 mod proxy_url;
 mod stream;
-mod tunnel;
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, future::ready, time::Duration};
 
 use http::HeaderValue;
-use hyper_util::client::legacy::connect::HttpConnector;
-use tower_service::Service;
+use hyper_util::{
+    client::legacy::connect::{HttpConnector, proxy::Tunnel},
+    rt::TokioIo,
+};
+use tower::{Service, service_fn};
 
 pub(crate) use proxy::token_route;
 pub use proxy::{ProxyError, ProxyOptions};
 pub use proxy_url::ProxyUrl;
-pub(crate) use stream::{Io, Stream};
+pub(crate) use stream::{Io, Protocol, Stream};
 
-use crate::{Code, Endpoint, Status, TlsError, TlsOptions, status::root_cause, tls::Handshaker};
+use crate::{Code, Endpoint, Status, TlsError, TlsOptions, status::root_cause};
+use handshake::Handshaker;
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What will be spoken on a stream.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Protocol {
-    Http1,
-    Http2,
-}
+type BoxError = Box<dyn Error + Send + Sync>;
 
 pub(crate) struct Connector {
     endpoint: Endpoint,
@@ -80,27 +79,40 @@ impl Connector {
         self.proxy.as_ref().filter(|_| protocol == Protocol::Http1 && self.tls.is_none())
     }
 
-    async fn establish(
-        &self,
-        protocol: Protocol,
-    ) -> Result<Box<dyn Io>, Box<dyn Error + Send + Sync>> {
+    async fn establish(&self, protocol: Protocol) -> Result<Box<dyn Io>, BoxError> {
         // Hyper's connector races IPv6 against IPv4, which `TcpStream::connect` does not.
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         let first_hop = self.proxy.as_ref().map_or(&self.endpoint, ProxyUrl::address);
-        let mut io: Box<dyn Io> = Box::new(tcp.call(first_hop.uri("/")?).await?.into_inner());
+        let socket = tcp.call(first_hop.uri("/")?).await?.into_inner();
+        // A connection is closed only when no call on it is awaited. What it has not sent by then
+        // can be megabytes of a request that timed out, which would crowd out its own retry.
+        socket.set_zero_linger()?;
+        let mut io: Box<dyn Io> = Box::new(socket);
 
         if let Some(tls) = &self.proxy_tls {
             io = tls.secure(io, Protocol::Http1).await?;
         }
         if let (Some(proxy), None) = (&self.proxy, self.forwarder(protocol)) {
-            tunnel::open(&mut io, &self.endpoint, proxy.authorization()).await?;
+            io = self.tunnel(io, proxy).await?;
         }
         if let Some(tls) = &self.tls {
             io = tls.secure(io, protocol).await?;
         }
         Ok(io)
+    }
+
+    /// Asks the proxy at the other end of `io` to relay it to the endpoint.
+    async fn tunnel(&self, io: Box<dyn Io>, proxy: &ProxyUrl) -> Result<Box<dyn Io>, BoxError> {
+        // `Tunnel` discards what it reads past the proxy's reply, and an HTTP/2 server speaks first.
+        let mut io = Some(TokioIo::new(Stream::bytewise(io)));
+        let connected = service_fn(|_| ready(io.take().ok_or("the proxy was dialled twice")));
+        let mut tunnel = Tunnel::new(proxy.address().uri("/")?, connected);
+        if let Some(login) = proxy.authorization() {
+            tunnel = tunnel.with_auth(login.clone());
+        }
+        Ok(tunnel.call(self.endpoint.uri("/")?).await?.into_inner().into_inner())
     }
 }

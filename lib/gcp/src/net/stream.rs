@@ -3,25 +3,42 @@
 use std::{
     io::{IoSlice, Result},
     pin::Pin,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
 };
 
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+/// What will be spoken on a stream.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Protocol {
+    Http1,
+    Http2,
+}
 
 pub(crate) trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
 pub(crate) struct Stream {
-    io: Pin<Box<dyn Io>>,
+    io: Box<dyn Io>,
     /// The peer is a proxy that expects absolute URIs.
     forwarded: bool,
+    /// Each read gives one byte.
+    bytewise: bool,
 }
 
 impl Stream {
     pub fn new(io: Box<dyn Io>, forwarded: bool) -> Self {
-        Self { io: io.into(), forwarded }
+        Self { io, forwarded, bytewise: false }
+    }
+
+    pub fn bytewise(io: Box<dyn Io>) -> Self {
+        Self { io, forwarded: false, bytewise: true }
+    }
+
+    pub fn into_inner(self) -> Box<dyn Io> {
+        self.io
     }
 }
 
@@ -37,7 +54,14 @@ impl AsyncRead for Stream {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<Result<()>> {
-        self.io.as_mut().poll_read(cx, buf)
+        if !self.bytewise || buf.remaining() == 0 {
+            return Pin::new(&mut self.io).poll_read(cx, buf);
+        }
+        let mut byte = [0];
+        let mut byte = ReadBuf::new(&mut byte);
+        ready!(Pin::new(&mut self.io).poll_read(cx, &mut byte))?;
+        buf.put_slice(byte.filled());
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -47,7 +71,7 @@ impl AsyncWrite for Stream {
         cx: &mut Context<'_>,
         buf: &[u8],
     ) -> Poll<Result<usize>> {
-        self.io.as_mut().poll_write(cx, buf)
+        Pin::new(&mut self.io).poll_write(cx, buf)
     }
 
     fn poll_write_vectored(
@@ -55,7 +79,7 @@ impl AsyncWrite for Stream {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<Result<usize>> {
-        self.io.as_mut().poll_write_vectored(cx, bufs)
+        Pin::new(&mut self.io).poll_write_vectored(cx, bufs)
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -63,10 +87,10 @@ impl AsyncWrite for Stream {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        self.io.as_mut().poll_flush(cx)
+        Pin::new(&mut self.io).poll_flush(cx)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        self.io.as_mut().poll_shutdown(cx)
+        Pin::new(&mut self.io).poll_shutdown(cx)
     }
 }

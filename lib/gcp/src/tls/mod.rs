@@ -1,6 +1,5 @@
 //! TLS options, and loaders for certificates and keys that listeners can use too.
 
-mod handshake;
 mod pem;
 mod verifier;
 
@@ -11,9 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use snafu::{OptionExt, Snafu, ensure};
 
-pub(crate) use handshake::Handshaker;
 pub use pem::{PemSource, load_certificates, load_identity, load_roots};
-pub(crate) use verifier::platform_roots;
+pub(crate) use verifier::{Verifier, platform_roots};
 
 use crate::Secret;
 
@@ -138,6 +136,6 @@ pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
-fn server_name(name: &str) -> Result<ServerName<'static>, TlsError> {
+pub(crate) fn server_name(name: &str) -> Result<ServerName<'static>, TlsError> {
     ServerName::try_from(name.to_owned()).ok().context(NameSnafu { name })
 }

@@ -16,7 +16,11 @@ use rustls::{
 use snafu::{OptionExt, ResultExt, ensure};
 
 use super::{CertificateSnafu, KeySnafu, PassphraseSnafu, ReadSnafu, TlsError};
-use crate::{Secret, secret::shown, text::written_as_text};
+use crate::{
+    Secret,
+    secret::shown,
+    text::{decode, written_as_text},
+};
 
 /// The path of a PEM file, or PEM text itself, which `Display` and `Debug` hide.
 #[derive(Clone, PartialEq, Eq)]
@@ -30,16 +34,12 @@ impl PemSource {
     }
 
     fn read(&self, option: &'static str) -> Result<String, TlsError> {
-        let text = match self.0.to_str() {
-            Some(text) if text.contains("-----BEGIN ") => text.to_owned(),
-            _ => {
-                let bytes = std::fs::read(&self.0).context(ReadSnafu { option, pem: self })?;
-                String::from_utf8_lossy(&bytes).into_owned()
-            }
+        let bytes = match self.0.to_str() {
+            Some(text) if text.contains("-----BEGIN ") => text.into(),
+            _ => std::fs::read(&self.0).context(ReadSnafu { option, pem: self })?,
         };
-        // Text inside a config is often indented, and files from Windows may have a BOM.
-        let lines = text.trim_start_matches('\u{feff}').lines();
-        Ok(lines.flat_map(|line| [line.trim(), "\n"]).collect())
+        // Text inside a config is often indented.
+        Ok(decode(&bytes).lines().flat_map(|line| [line.trim(), "\n"]).collect())
     }
 }
 

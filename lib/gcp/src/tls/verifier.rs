@@ -15,7 +15,7 @@ use snafu::ensure;
 use super::{NoRootsSnafu, TlsError, TlsOptions, load_certificates, load_roots, provider};
 
 #[derive(Debug)]
-pub(super) struct Verifier {
+pub(crate) struct Verifier {
     roots: RootCertStore,
     /// The certificates of `ca_file`.
     named: Vec<CertificateDer<'static>>,

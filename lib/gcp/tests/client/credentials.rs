@@ -62,6 +62,15 @@ fn impersonation_url(issuer: &Server) -> String {
 }
 
 #[tokio::test]
+async fn a_key_that_powershell_saved_as_utf_16_is_read() {
+    let (text, file) = (format!("\u{feff}{}", rsa_key()), file(""));
+    std::fs::write(&file, Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+    let connection =
+        open(json!({ "endpoint": "https://api.invalid", "credentials_path": file.path() })).await;
+    assert!(connection.identity().to_string().contains(ROBOT));
+}
+
+#[tokio::test]
 async fn a_key_with_a_bom_signs_its_own_token() {
     let api = Server::echo(Setup::default()).await;
     let connection = open_with(format!("\u{feff}{}", rsa_key()), &api).await;

@@ -1,8 +1,9 @@
 //! The search for application default credentials.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
+use tokio::{io::copy_bidirectional, net::TcpStream};
 use vector_gcp_client::{Code, Connection, OpenError};
 
 use crate::{
@@ -10,7 +11,7 @@ use crate::{
     credentials::{file, token, user},
     post,
     server::{Reply, Server, Setup, closed_port, reply},
-    try_open,
+    skip, try_open,
 };
 
 fn value(text: &'static str) -> Reply {
@@ -22,14 +23,14 @@ async fn open_on(metadata: &Server, api: &Server) -> Result<Connection, OpenErro
     try_open(json!({ "endpoint": api.url() }), &[("GCE_METADATA_HOST", &host)]).await
 }
 
-/// Fails the first `outage` requests.
-async fn metadata(universe: &'static str, outage: usize) -> Arc<Server> {
+/// Fails the first `outage` requests, and never says which universe it is in.
+async fn metadata(outage: usize) -> Arc<Server> {
     Server::start(move |seen, number| {
         assert_eq!(seen.header("metadata-flavor"), "Google");
         Some(match seen.head.uri.path().rsplit('/').next() {
             _ if number < outage => reply(503, &[], ""),
             Some("email") => value("vm@acme.test"),
-            Some("universe-domain") => value(universe),
+            Some("universe-domain") => return None,
             _ => token(0, 3600),
         })
     })
@@ -76,15 +77,15 @@ async fn the_metadata_server_gives_an_identity_and_tokens() {
     if passes_without_metadata_variable("the_metadata_server_gives_an_identity_and_tokens") {
         return;
     }
-    let (api, metadata) =
-        (Server::echo(Setup::default()).await, metadata("googleapis.com", 0).await);
+    let (api, metadata) = (Server::echo(Setup::default()).await, metadata(0).await);
     let connection = open_on(&metadata, &api).await.unwrap();
     assert_eq!(connection.identity().iam_member().unwrap(), "serviceAccount:vm@acme.test");
     post(&connection).await.unwrap();
     assert_eq!(api.last().header("authorization"), "Bearer hunter2-0");
+    assert!(metadata.seen().iter().all(|seen| !seen.head.uri.path().contains("universe")));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn with_no_credentials_every_place_is_listed() {
     let (_socket, host) = closed_port();
     let home = tempfile::tempdir().unwrap();
@@ -113,18 +114,45 @@ async fn a_metadata_outage_is_not_missing_credentials() {
     if passes_without_metadata_variable("a_metadata_outage_is_not_missing_credentials") {
         return;
     }
-    let (api, metadata) =
-        (Server::echo(Setup::default()).await, metadata("googleapis.com", 4).await);
+    let (api, metadata) = (Server::echo(Setup::default()).await, metadata(3).await);
     let connection = open_on(&metadata, &api).await.unwrap();
     assert_eq!(post(&connection).await.unwrap_err().code, Code::Unavailable);
     post(&connection).await.unwrap();
 }
 
 #[tokio::test]
-async fn a_universe_learnt_after_an_outage_withholds_the_token() {
-    let (api, metadata) =
-        (Server::echo(Setup::default()).await, metadata("other.invalid", 3).await);
-    let connection = open_on(&metadata, &api).await.unwrap();
-    assert_says(&post(&connection).await.unwrap_err(), &["other.invalid"]);
-    assert!(api.seen().is_empty());
+async fn the_environment_names_the_universe() {
+    let host = metadata(0).await.address.to_string();
+    let open_in = async |options, universe| {
+        let variables = [("GCE_METADATA_HOST", &*host), ("GOOGLE_CLOUD_UNIVERSE_DOMAIN", universe)];
+        try_open(options, &variables).await
+    };
+    for options in [json!({}), json!({ "api_key": "k" }), json!({ "skip_authentication": true })] {
+        let connection = open_in(options, "other.invalid").await.unwrap();
+        assert_eq!(connection.endpoint().to_string(), "https://pubsub.other.invalid");
+    }
+    let googles = file(user("https://issuer.invalid"));
+    for (options, universe, problem) in [
+        (json!({ "credentials_path": googles.path() }), "other.invalid", "unset it"),
+        (json!({ "endpoint": "https://x.googleapis.com" }), "other.invalid", "remove `endpoint`"),
+        (json!({}), "other.invalid/path", "must be a domain"),
+    ] {
+        assert_says(&open_in(options, universe).await.unwrap_err(), &[problem]);
+    }
+}
+
+#[tokio::test]
+async fn a_metadata_server_that_starts_late_is_waited_for() {
+    let (metadata, (socket, host)) = (metadata(0).await, closed_port());
+    tokio::spawn(async move {
+        for _ in 0..30 {
+            skip(Duration::from_millis(500)).await;
+        }
+        let (mut client, _) = socket.listen(1).unwrap().accept().await.unwrap();
+        let mut server = TcpStream::connect(metadata.address).await.unwrap();
+        copy_bidirectional(&mut client, &mut server).await
+    });
+    let options = json!({ "endpoint": "https://api.invalid" });
+    let connection = try_open(options, &[("GCE_METADATA_HOST", &host)]).await.unwrap();
+    assert_eq!(connection.identity().iam_member().unwrap(), "serviceAccount:vm@acme.test");
 }

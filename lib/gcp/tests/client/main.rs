@@ -3,6 +3,7 @@
 
 mod credentials;
 mod discovery;
+mod goaway;
 mod grpc;
 mod options;
 mod pool;

@@ -5,11 +5,17 @@ use std::{collections::BTreeMap, time::Duration};
 use bytes::Bytes;
 use futures::future::try_join_all;
 use serde_json::json;
-use tokio::{io::AsyncReadExt, net::TcpListener, task::JoinHandle};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpListener,
+    task::JoinHandle,
+};
 use vector_gcp_client::{Code, Compression, GrpcClient, PoolSize, Status};
 
 use crate::{
-    TIMEOUT, assert_says, call, grpc, open,
+    TIMEOUT, assert_says, call,
+    goaway::{await_calls, settings},
+    grpc, open,
     relay::Relay,
     server::{Server, Setup, echo},
     skip,
@@ -142,9 +148,28 @@ async fn keepalive_finds_a_dead_path_before_a_long_deadline() {
     server.wait_for(1).await;
     relay.freeze.notify_waiters();
     tokio::time::pause();
-    assert_says(&lost.await.unwrap().unwrap_err(), &["UNAVAILABLE", "keepalive"]);
+    assert_says(&lost.await.unwrap().unwrap_err(), &["DEADLINE_EXCEEDED", "keepalive"]);
     tokio::time::resume();
     call(&client).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_late_ping_is_forgiven_while_the_server_is_heard_from() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let connection = open(json!({ "emulator_endpoint": listener.local_addr().unwrap() })).await;
+    let client = GrpcClient::new(connection, PoolSize::Growing, 100 * SECOND, Compression::None);
+    let late = spawn_calls(&client, 1);
+    let (mut stream, _) = listener.accept().await.unwrap();
+    stream.set_nodelay(true).unwrap();
+    stream.write_all(&settings()).await.unwrap();
+    await_calls(&mut stream, 1).await;
+    for _ in 0..10 {
+        stream.write_all(&settings()).await.unwrap();
+        // The client's acknowledgement shows that it has heard.
+        assert!(stream.read(&mut [0; 1024]).await.unwrap() > 0);
+        skip(10 * SECOND).await;
+    }
+    assert_says(&late.await.unwrap().unwrap_err(), &["no reply", "100s"]);
 }
 
 #[tokio::test]
@@ -171,5 +196,6 @@ async fn a_server_that_never_greets_fails_the_connection() {
     assert_says(&calls.await.unwrap().unwrap_err(), &["UNAVAILABLE", "handshake"]);
 
     // The client has hung up.
-    stream.read_to_end(&mut Vec::new()).await.unwrap();
+    let ended = stream.read_to_end(&mut Vec::new()).await;
+    assert_eq!(ended.unwrap_err().kind(), std::io::ErrorKind::ConnectionReset);
 }

@@ -1,11 +1,16 @@
 //! Proxies, from the options and from the environment.
 
 use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpListener,
+};
 use vector_gcp_client::ProxyOptions;
 
 use crate::{
     SECRET, assert_says, call,
     credentials::{file, user},
+    goaway::{await_calls, settings},
     grpc, open, post,
     relay::Relay,
     server::{Server, Setup, closed_port},
@@ -53,13 +58,35 @@ async fn plain_rest_is_forwarded_in_absolute_form_even_by_a_tls_proxy() {
 }
 
 #[tokio::test]
+async fn a_greeting_that_arrives_with_the_proxys_reply_is_not_lost() {
+    let (proxy, (_socket, target)) =
+        (TcpListener::bind("127.0.0.1:0").await.unwrap(), closed_port());
+    let options =
+        json!({ "emulator_endpoint": target, "proxy": { "http": proxy.local_addr().unwrap() } });
+    let client = grpc(open(options).await);
+    let serve = async {
+        let (mut stream, _) = proxy.accept().await.unwrap();
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            head.push(stream.read_u8().await.unwrap());
+        }
+        stream.write_all(&[b"HTTP/1.1 200 OK\r\n\r\n", &settings()[..]].concat()).await.unwrap();
+        await_calls(&mut stream, 1).await;
+    };
+    tokio::select! {
+        outcome = call(&client) => panic!("the call was never sent: {outcome:?}"),
+        () = serve => {}
+    }
+}
+
+#[tokio::test]
 async fn a_refusing_proxy_is_named_without_its_password() {
     let server = Server::echo(Setup::default()).await;
     let proxy = Relay::start(server.address, Some("407 Who")).await;
     let url = format!("ann:{SECRET}@{}", proxy.address);
     let connection = open(json!({ "emulator_endpoint": server.address, "proxy": { "http": url } }));
     let error = call(&grpc(connection.await)).await.unwrap_err();
-    assert_says(&error, &["UNAVAILABLE", "407", &proxy.address.to_string()]);
+    assert_says(&error, &["UNAVAILABLE", "authorization required", &proxy.address.to_string()]);
 }
 
 #[tokio::test]

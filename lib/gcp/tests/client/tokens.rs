@@ -33,6 +33,22 @@ async fn many_refusals_of_one_token_fetch_one_more() {
 }
 
 #[tokio::test]
+async fn a_token_that_is_expired_refused_or_withheld_is_not_asked_for_on_every_call() {
+    for (expires_in, api_status) in [(Some(0), 200), (Some(3600), 401), (None, 200)] {
+        let api = Server::start(move |_, _| Some(reply(api_status, &[], ""))).await;
+        let answer = move || expires_in.map_or_else(|| reply(503, &[], ""), |secs| token(0, secs));
+        let issuer = Server::start(move |_, _| Some(answer())).await;
+        let connection = open_with(user(&issuer.url()), &api).await;
+        let began = tokio::time::Instant::now();
+        while began.elapsed().as_secs() < 60 {
+            assert_eq!(post(&connection).await.is_ok(), expires_in == Some(0));
+            skip(Duration::from_millis(200)).await;
+        }
+        assert!((10..30).contains(&issuer.seen().len()), "{}", issuer.seen().len());
+    }
+}
+
+#[tokio::test]
 async fn a_token_is_kept_until_it_expires() {
     let api = Server::echo(Setup::default()).await;
     let issuer = Server::start(|_, number| Some(token(number, 3600))).await;
@@ -73,7 +89,9 @@ async fn outages_and_refusals_are_told_apart_and_neither_is_final() {
     let connection = open_with(user(&format!("{}/?k={SECRET}", issuer.url())), &api).await;
     assert_says(&post(&connection).await.unwrap_err(), &["UNAVAILABLE", "503", "ann@acme.test"]);
     assert_says(&post(&connection).await.unwrap_err(), &["UNAUTHENTICATED", "invalid_grant"]);
+    skip(Duration::from_secs(1)).await;
     assert_says(&post(&connection).await.unwrap_err(), &["UNAUTHENTICATED"]);
+    skip(Duration::from_secs(1)).await;
     post(&connection).await.unwrap();
 }
 

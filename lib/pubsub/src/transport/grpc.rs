@@ -17,12 +17,14 @@ pub(super) const FORMAT: Format = Format {
     describe: wire::describe,
 };
 
-pub(super) async fn publish(client: &GrpcClient, request: Request<'_>) -> Result<(), Status> {
+/// Returns how many message ids the reply has.
+pub(super) async fn publish(client: &GrpcClient, request: Request<'_>) -> Result<usize, Status> {
     let topic = request.destination.name();
     let mut head = Vec::with_capacity(wire::field_len(topic.len()));
     wire::put_field(wire::TOPIC, topic.as_bytes(), &mut head);
     let message = [head.into(), request.records.clone()];
-    client.call("/google.pubsub.v1.Publisher/Publish", ("topic", topic), &message).await.map(drop)
+    let reply = client.call("/google.pubsub.v1.Publisher/Publish", ("topic", topic), &message);
+    Ok(wire::count_message_ids(&reply.await?))
 }
 
 pub(super) async fn create_topic(

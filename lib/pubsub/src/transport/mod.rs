@@ -3,10 +3,12 @@
 mod grpc;
 mod rest;
 
-use vector_gcp_client::{Connection, GrpcClient, PoolSize, RestClient, Status};
+use vector_gcp_client::{Code, Connection, GrpcClient, PoolSize, RestClient, Status};
 use vector_gcp_sink::{Destination, Format, Request};
 
 use crate::{Protocol, PublisherOptions, TopicCreateOptions};
+
+pub(crate) const PUBLISH: &str = "pubsub.topics.publish";
 
 #[derive(Clone)]
 pub(crate) enum Transport {
@@ -33,11 +35,22 @@ impl Transport {
         }
     }
 
+    /// Succeeds only if the reply has an id for each message.
     pub async fn publish(&self, request: Request<'_>) -> Result<(), Status> {
-        match self {
-            Self::Grpc(client) => grpc::publish(client, request).await,
-            Self::Rest(client) => rest::publish(client, request).await,
-        }
+        let ids = match self {
+            Self::Grpc(client) => Some(grpc::publish(client, request).await?),
+            Self::Rest(client) => rest::publish(client, request).await?,
+        };
+        let Some(ids) = ids.filter(|ids| *ids != request.count) else { return Ok(()) };
+        // Not a transient code: a server that does store would be sent copies without end.
+        let sent = request.count;
+        Err(Status::new(
+            Code::Unimplemented,
+            format!(
+                "the reply has {ids} message ids for {sent} messages, so they may not be stored; \
+                 check `endpoint` and `proxy`"
+            ),
+        ))
     }
 
     pub async fn create_topic(

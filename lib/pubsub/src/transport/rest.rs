@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use http::Method;
-use serde::de::IgnoredAny;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use vector_gcp_client::{Code, RestClient, Status};
 use vector_gcp_sink::{Destination, Format, Request};
@@ -24,11 +24,27 @@ pub(super) fn path(topic: &Destination, verb: &str) -> String {
     format!("/v1/{}{verb}", topic.name().replace('%', "%25").replace('+', "%2B"))
 }
 
-pub(super) async fn publish(client: &RestClient, request: Request<'_>) -> Result<(), Status> {
+/// Returns how many message ids the reply has, or `None` if it is a gateway's bare success.
+pub(super) async fn publish(
+    client: &RestClient,
+    request: Request<'_>,
+) -> Result<Option<usize>, Status> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Reply {
+        message_ids: Vec<IgnoredAny>,
+    }
+
     let (path, body) = (path(request.destination, ":publish"), body(request.records));
     let reply = client.call(Method::POST, &path, body.into()).await?;
-    // Not a transient code: a server that does store would be sent copies without end.
-    has_field(&reply, "messageIds").map(drop).ok_or_else(|| foreign(Code::Unimplemented))
+    match serde_json::from_slice::<Reply>(&reply) {
+        Ok(reply) => Ok(Some(reply.message_ids.len())),
+        Err(_) if has_field(&reply, "messageIds") == Some(false) => {
+            Ok(client.endpoint().is_google().then_some(0))
+        }
+        // Not a transient code: a server that does store would be sent copies without end.
+        Err(_) => Err(foreign(Code::Unimplemented)),
+    }
 }
 
 pub(super) async fn create_topic(

@@ -83,13 +83,13 @@ async fn by_default_a_bad_message_fails_with_those_behind_it_and_then_its_key_re
 
 #[tokio::test]
 async fn a_wholesale_refusal_fails_the_sink_instead_of_dropping_everything() {
-    let cases = [
-        ("Message failed schema validation.", "max_consecutive_rejections", 4),
-        ("Invalid resource name given (name=projects/demo).", "Check the project", 0),
-    ];
-    for (message, named, dropped) in cases {
+    // If calls without messages are refused too, no message is at fault.
+    let cases = [(false, "max_consecutive_rejections", 4), (true, "Check `project`", 0)];
+    for (every_call, named, dropped) in cases {
         let emulator = emulator().await;
-        emulator.set_faults(move |_| Some(Fault::refuse(Code::InvalidArgument, message)));
+        emulator.set_faults(move |call| {
+            (every_call || call.method.delivers()).then(|| Code::InvalidArgument.into())
+        });
         let builder = sink(&emulator, quick(Grpc)).failure_policy(FailurePolicy::drop());
         let writer = open(builder.max_consecutive_rejections(5)).await;
         assert_says(deliver(&writer, numbered(50, 1)).await.unwrap_err(), &[named]);

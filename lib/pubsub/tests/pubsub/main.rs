@@ -5,7 +5,9 @@ mod description;
 mod failures;
 mod limits;
 mod ordering;
+mod replies;
 mod topics;
+mod uplink;
 mod writer;
 
 use std::{fmt::Display, time::Duration};

@@ -71,6 +71,10 @@ impl OpenBatch {
 }
 
 impl Batch {
+    pub fn count(&self) -> usize {
+        self.records.len()
+    }
+
     /// The two halves, in order, each with fresh budgets.
     pub(super) fn bisect(mut self) -> [Batch; 2] {
         self.failures = Failures::default();

@@ -1,9 +1,9 @@
 //! Only a task's own fault reaches the failure policy.
 
-use std::sync::mpsc;
+use std::{sync::mpsc, time::Duration};
 
 use chrono::{TimeDelta, Utc};
-use vector_gcp_emulator::{Code, Emulator, Fault};
+use vector_gcp_emulator::{Code, Detail, Emulator, Fault, Status, faults};
 use vector_gcp_pubsub::{Message, PubSubSink, Topic};
 use vector_gcp_tasks::{FailurePolicy, Headers, Task};
 
@@ -16,9 +16,9 @@ async fn under_drop_a_lasting_refusal_fails_the_sink_on_its_own_budget_and_drops
         (Code::NotFound, "No such queue.", 3, "not_found_recovery"),
         (Code::Unavailable, "Down.", 8, "recovery.max_attempts"),
         (Code::PermissionDenied, "No.", 8, "cloudtasks.tasks.create"),
-        (Code::InvalidArgument, "Location 'mars1' is not a valid location.", 1, "Check `project`"),
+        (Code::InvalidArgument, "Calls without a task are refused too.", 2, "`location`"),
     ];
-    for (code, message, attempts, remedy) in cases {
+    for (code, message, calls, remedy) in cases {
         let emulator = emulator().await;
         emulator.set_faults(move |_| Some(Fault::refuse(code, message)));
         let writer = open(sink(&emulator).failure_policy(FailurePolicy::drop())).await;
@@ -26,8 +26,32 @@ async fn under_drop_a_lasting_refusal_fails_the_sink_on_its_own_budget_and_drops
             deliver(&writer, tasks(["a"])).await.unwrap_err(),
             &[JOBS, code.name(), remedy],
         );
-        assert_eq!((emulator.counters().calls, writer.totals().handled), (attempts, 0));
+        assert_eq!((emulator.counters().calls, writer.totals().handled), (calls, 0));
     }
+}
+
+#[tokio::test]
+async fn a_first_task_that_is_rejected_fails_alone_whatever_the_text_says() {
+    let emulator = emulator().await;
+    emulator.set_faults(faults::next([Fault::refuse(
+        Code::InvalidArgument,
+        "Bad location or queue name.",
+    )]));
+    let writer = open(sink(&emulator)).await;
+    let report = deliver(&writer, tasks(["a", "b"])).await.unwrap();
+    assert_eq!((report.exceptions().len(), emulator.counters().tasks), (1, 1));
+}
+
+#[tokio::test]
+async fn refused_streams_cost_no_attempt_and_retry_info_is_honoured() {
+    let (emulator, delay) = (emulator().await, Duration::from_millis(250));
+    let status = Status::new(Code::ResourceExhausted, "Quota.").with(Detail::RetryInfo(delay));
+    let script = [vec![Fault::Refuse(status)], vec![Fault::RefuseStream; 8]].concat();
+    emulator.set_faults(faults::next(script));
+    deliver(&open(sink(&emulator)).await, tasks(["a"])).await.unwrap();
+    let calls = emulator.calls();
+    assert_eq!((calls.len(), emulator.counters().tasks), (10, 1));
+    assert!(calls[1].received - calls[0].received >= delay);
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! The library against the strict emulator.
 #![cfg(test)]
 
+mod audience;
 mod delivery;
 mod description;
 mod failures;

@@ -3,19 +3,16 @@
 use std::{io, sync::Arc};
 
 use rustls::{ClientConfig, pki_types::ServerName};
-use snafu::ResultExt;
 use tokio_rustls::TlsConnector;
 use tracing::warn;
 
-use super::{
-    RefusedSnafu, TlsError, TlsOptions, load_identity, provider, server_name, verifier::Verifier,
-};
-use crate::net::{Io, Protocol};
+use super::stream::{Io, Protocol};
+use crate::tls::{TlsError, TlsOptions, Verifier, load_identity, provider, server_name};
 
 /// How much ciphertext may wait for one write. The default would split a batch into several.
 const SEND_BUFFER_BYTES: usize = 272 << 10;
 
-pub(crate) struct Handshaker {
+pub(super) struct Handshaker {
     config: ClientConfig,
     name: ServerName<'static>,
     alpn: Option<Vec<String>>,
@@ -26,16 +23,17 @@ impl Handshaker {
         if !(options.verify_certificate && options.verify_hostname) {
             warn!(host, "TLS verification is off: another server could pose as this one.");
         }
+        let refused = |source| TlsError::Refused { source };
         let builder = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
-            .context(RefusedSnafu)?
+            .map_err(refused)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(Verifier::new(options)?));
         let config = match &options.crt_file {
             Some(crt_file) => {
                 let (key_file, key_pass) = (options.key_file.as_ref(), options.key_pass.as_ref());
                 let (chain, key) = load_identity(crt_file, key_file, key_pass)?;
-                builder.with_client_auth_cert(chain, key).context(RefusedSnafu)?
+                builder.with_client_auth_cert(chain, key).map_err(refused)?
             }
             None => builder.with_no_client_auth(),
         };

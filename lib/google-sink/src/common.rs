@@ -2,9 +2,8 @@
 
 use metrics::Label;
 use snafu::{ResultExt, Snafu};
+use vector_gcp_client::{ConnectionOptions, EndpointError, OptionsError};
 use vector_gcp_sink::{Destination, FailurePolicy, Routing, Telemetry};
-
-use crate::{ConnectionOptions, EndpointError, OptionsError};
 
 /// What [`common_builder_methods`](crate::common_builder_methods) set.
 #[derive(Clone, Debug)]
@@ -94,7 +93,7 @@ macro_rules! common_builder_methods {
         }
 
         /// Sets the endpoint, credentials, TLS and proxy at once, replacing an earlier key file.
-        pub fn connection_options(mut self, options: $crate::ConnectionOptions) -> Self {
+        pub fn connection_options(mut self, options: vector_gcp_client::ConnectionOptions) -> Self {
             self.common.connection = options;
             self
         }

@@ -1,0 +1,10 @@
+//! What the sinks for Google's APIs have in common. It joins the client to the sink framework,
+//! which know nothing of each other.
+
+mod blame;
+mod common;
+mod refusal;
+
+pub use blame::Blame;
+pub use common::{CommonError, CommonOptions};
+pub use refusal::Classify;
