@@ -9,16 +9,9 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_config::Diagnostic;
-use vector_gcp_event::{Event, EventKind, LogSchema, Position};
-use vector_gcp_remap::compile;
-use vrl::{
-    compiler::{
-        CompileConfig, Program, TargetValue, TimeZone,
-        runtime::{Runtime, Terminate},
-    },
-    diagnostic::{DiagnosticMessage, Note},
-    value::{ObjectMap, Secrets, Value},
-};
+use vector_gcp_event::{Event, LogSchema};
+use vector_gcp_remap::{Program, Stop};
+use vrl::value::Value;
 
 use crate::{
     component::{ComponentType, Role, Transform},
@@ -81,7 +74,6 @@ impl Default for RemapConfig {
 struct Remap {
     config: RemapConfig,
     program: Program,
-    timezone: TimeZone,
     schema: LogSchema,
     secrets: vector_gcp_config::Secrets,
 }
@@ -102,14 +94,12 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
         ),
         _ => return Err(options.node.error("set exactly one of `source`, `file` and `files`")),
     };
-    let (program, warnings) =
-        options.at(option, source.and_then(|source| compile(&source, CompileConfig::default())))?;
-    warnings.into_iter().for_each(|warnings| options.warn(option, warnings));
     let timezone = config.timezone.unwrap_or(options.globals.timezone).0;
+    let program = options.at(option, Program::compile(&options.at(option, source)?, timezone))?;
+    program.warnings().into_iter().for_each(|warnings| options.warn(option, warnings));
     Ok(Role::Transform(Arc::new(Remap {
         config,
         program,
-        timezone,
         schema: options.globals.log_schema.clone(),
         secrets: options.globals.invocation.secrets.clone(),
     })))
@@ -137,98 +127,47 @@ impl Transform for Remap {
 
     fn apply(&self, events: Vec<Event>, outputs: &mut [Vec<Event>], meter: &Meter) {
         let RemapConfig { drop_on_error, drop_on_abort, reroute_dropped, .. } = self.config;
-        let info = self.program.info();
-        let keeps_original = (info.fallible && (reroute_dropped || !drop_on_error))
-            || (info.abortable && (reroute_dropped || !drop_on_abort));
-        let mut runtime = Runtime::default();
         outputs[0].reserve(events.len());
         for event in events {
-            let (kind, position) = (event.kind(), event.position());
-            let original = (keeps_original || kind == EventKind::Metric).then(|| event.clone());
-            let (value, metadata) = event.into_parts();
-            let mut target = TargetValue { value, metadata, secrets: Secrets::new() };
-            let result = runtime.resolve(&mut target, &self.program, &self.timezone);
-            runtime.clear();
-            let Err(stop) = result else {
-                match original.as_ref().and_then(Event::as_metric) {
-                    Some(metric) => {
-                        outputs[0].push(Event::metric(metric.updated(&target.value)).at(position))
-                    }
-                    None => self.emit(kind, target, position, &mut outputs[0]),
-                }
+            let Err((event, stop)) =
+                self.program.remap(event, &self.schema.message_key, &mut outputs[0])
+            else {
                 continue;
             };
-
-            let is_abort = matches!(stop, Terminate::Abort(_));
-            if !is_abort {
+            if !stop.is_abort() {
                 tracing::error!("the program failed on an event: {stop}");
                 meter.error("processing", "conversion_failed");
             }
-            match (original, if is_abort { drop_on_abort } else { drop_on_error }) {
-                (Some(original), false) => outputs[0].push(original),
-                (Some(original), true) if reroute_dropped => {
-                    outputs[1].push(self.annotate(original, stop, meter.id()))
-                }
-                _ => meter.discard(1, is_abort),
+            match if stop.is_abort() { drop_on_abort } else { drop_on_error } {
+                false => outputs[0].push(event),
+                true if reroute_dropped => outputs[1].push(self.annotate(event, &stop, meter.id())),
+                true => meter.discard(1, stop.is_abort()),
             }
         }
     }
 }
 
 impl Remap {
-    /// An array becomes an event for each item, and whatever is not an object becomes a message.
-    fn emit(
-        &self,
-        kind: EventKind,
-        TargetValue { value, metadata, .. }: TargetValue,
-        position: Position,
-        output: &mut Vec<Event>,
-    ) {
-        let event = |value: Value, metadata| {
-            let value = if value.is_object() {
-                value
-            } else {
-                let mut log = Value::Object(ObjectMap::new());
-                log.insert(&*self.schema.message_key, value);
-                log
-            };
-            Event::tree(kind, value, metadata).at(position)
-        };
-        match value {
-            Value::Array(items) => {
-                output.extend(items.into_iter().map(|item| event(item, metadata.clone())))
-            }
-            value => output.push(event(value, metadata)),
-        }
-    }
-
-    fn annotate(&self, event: Event, stop: Terminate, id: &str) -> Event {
+    fn annotate(&self, mut event: Event, stop: &Stop, id: &str) -> Event {
         let Some(key) = &self.schema.metadata_key.0 else { return event };
-        let reason = if matches!(stop, Terminate::Abort(_)) { "abort" } else { "error" };
         let facts = [
-            ("reason", reason),
+            ("reason", if stop.is_abort() { "abort" } else { "error" }),
             ("component_id", id),
             ("component_type", TYPE.name),
             ("component_kind", "transform"),
         ];
-        let (kind, position) = (event.kind(), event.position());
         if let Some(mut metric) = event.as_metric().cloned() {
             metric
                 .tags
                 .extend(facts.map(|(name, value)| (format!("{key}.dropped.{name}"), value.into())));
-            return Event::metric(metric).at(position);
+            return Event::metric(metric).at(event.position());
         }
-        let error = stop.get_expression_error();
-        let own_words =
-            error.notes().into_iter().rfind(|note| matches!(note, Note::UserErrorMessage(_)));
-        let message = own_words.map_or_else(|| error.to_string(), |note| note.to_string());
-        let message = self.secrets.scrub(&message).into_owned();
+        let message = self.secrets.scrub(&stop.message()).into_owned();
         let dropped = facts
             .into_iter()
             .chain([("message", message.as_str())])
             .map(|(name, value)| (name.into(), value.into()));
-        let (mut value, metadata) = event.into_parts();
-        value.insert(&key.with_field_appended("dropped"), Value::Object(dropped.collect()));
-        Event::tree(kind, value, metadata).at(position)
+        event.set(&key.with_field_appended("dropped"), Value::Object(dropped.collect()));
+        event
     }
 }

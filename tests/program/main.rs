@@ -26,3 +26,4 @@ mod secrets;
 mod stdin;
 mod support;
 mod vector_source;
+mod vrl;

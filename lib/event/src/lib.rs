@@ -12,7 +12,9 @@ mod schema;
 mod sequence;
 
 pub use ack::{Ack, Batch, EventFailure, PendingVerdict, Sender, Verdict};
-pub use event::{Event, EventKind, Field, JsonError, JsonLogs, LineLogs, SourceFields, metric};
+pub use event::{
+    Edits, Event, EventKind, Field, JsonError, JsonLogs, LineLogs, SourceFields, metric,
+};
 pub use path::{FieldPath, OptionalPath, PathError, TargetPath};
 pub use position::Position;
 pub use schema::LogSchema;

@@ -1,17 +1,11 @@
 //! The conditions of `filter`, `route` and config tests.
 
-use std::borrow::Cow;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_event::{Event, EventKind};
-use vrl::{
-    compiler::{CompileConfig, Program, SecretTarget, Target, TimeZone, runtime::Runtime},
-    path::{OwnedTargetPath, PathPrefix},
-    value::Value,
-};
+use vrl::compiler::TimeZone;
 
-use super::compile;
+use crate::{CompileError, Program, Stop};
 
 /// A VRL expression, or a table whose `type` is `vrl` (with `source`), `is_log`, `is_metric` or
 /// `is_trace`.
@@ -40,53 +34,35 @@ pub enum ConditionTable {
 }
 
 /// A test of an event.
-pub enum Condition {
-    /// It is of this kind.
+#[derive(Debug)]
+pub struct Condition(Test);
+
+#[derive(Debug)]
+enum Test {
     Is(EventKind),
-    /// With the paths that the program reads.
-    Vrl(Box<Program>, Vec<OwnedTargetPath>, TimeZone),
+    Vrl(Program),
 }
 
 impl ConditionConfig {
-    /// The condition, or why it does not compile.
-    pub fn build(&self, timezone: TimeZone) -> Result<Condition, String> {
-        let source = match self {
-            Self::Source(source) | Self::Table(ConditionTable::Vrl { source }) => source,
-            Self::Table(ConditionTable::IsLog {}) => return Ok(Condition::Is(EventKind::Log)),
-            Self::Table(ConditionTable::IsMetric {}) => {
-                return Ok(Condition::Is(EventKind::Metric));
+    /// `timezone` is that of times that name none.
+    pub fn build(&self, timezone: TimeZone) -> Result<Condition, CompileError> {
+        Ok(Condition(match self {
+            Self::Source(source) | Self::Table(ConditionTable::Vrl { source }) => {
+                Test::Vrl(Program::compile_test(source, timezone)?)
             }
-            Self::Table(ConditionTable::IsTrace {}) => return Ok(Condition::Is(EventKind::Trace)),
-        };
-        let mut config = CompileConfig::default();
-        config.set_read_only();
-        let (program, _) = compile(source, config)?;
-        if !program.final_type_info().result.is_boolean() {
-            return Err(
-                "a condition must give true or false: compare the value, as in `.ok == true`"
-                    .into(),
-            );
-        }
-        let mut reads = program.info().target_queries.clone();
-        // `unnest` copies the whole event, though it reports only its argument.
-        reads.extend(source.contains("unnest").then(OwnedTargetPath::event_root));
-        Ok(Condition::Vrl(Box::new(program), reads, timezone))
+            Self::Table(ConditionTable::IsLog {}) => Test::Is(EventKind::Log),
+            Self::Table(ConditionTable::IsMetric {}) => Test::Is(EventKind::Metric),
+            Self::Table(ConditionTable::IsTrace {}) => Test::Is(EventKind::Trace),
+        }))
     }
 }
 
 impl Condition {
-    /// Whether the event meets it, or VRL's error.
-    pub fn check(&self, event: &Event) -> Result<bool, String> {
-        match self {
-            Self::Is(kind) => Ok(event.kind() == *kind),
-            Self::Vrl(program, reads, timezone) => {
-                let mut target =
-                    ReadOnly { value: event.value_for(reads), metadata: event.metadata() };
-                let result = Runtime::default().resolve(&mut target, program, timezone);
-                result
-                    .map(|value| value.as_boolean() == Some(true))
-                    .map_err(|error| error.to_string())
-            }
+    /// Whether the event meets it.
+    pub fn check(&self, event: &Event) -> Result<bool, Stop> {
+        match &self.0 {
+            Test::Is(kind) => Ok(event.kind() == *kind),
+            Test::Vrl(program) => program.test(event),
         }
     }
 
@@ -98,42 +74,4 @@ impl Condition {
             })
             .unwrap_or(false)
     }
-}
-
-/// Lends an event to a program that was compiled not to change it.
-#[derive(Debug)]
-struct ReadOnly<'a> {
-    value: Cow<'a, Value>,
-    metadata: Cow<'a, Value>,
-}
-
-const READ_ONLY: &str = "a condition cannot change the event";
-
-impl Target for ReadOnly<'_> {
-    fn target_get(&self, path: &OwnedTargetPath) -> Result<Option<&Value>, String> {
-        Ok(if path.prefix == PathPrefix::Event { &self.value } else { &self.metadata }
-            .get(&path.path))
-    }
-
-    fn target_insert(&mut self, _: &OwnedTargetPath, _: Value) -> Result<(), String> {
-        Err(READ_ONLY.into())
-    }
-
-    fn target_get_mut(&mut self, _: &OwnedTargetPath) -> Result<Option<&mut Value>, String> {
-        Err(READ_ONLY.into())
-    }
-
-    fn target_remove(&mut self, _: &OwnedTargetPath, _: bool) -> Result<Option<Value>, String> {
-        Err(READ_ONLY.into())
-    }
-}
-
-/// No function in VRL's standard library uses secrets.
-impl SecretTarget for ReadOnly<'_> {
-    fn get_secret(&self, _: &str) -> Option<&str> {
-        None
-    }
-
-    fn insert_secret(&mut self, _: &str, _: &str) {}
-    fn remove_secret(&mut self, _: &str) {}
 }

@@ -1,21 +1,175 @@
-//! Compiles VRL, with VRL's own diagnostics.
+//! A compiled program, and what becomes of an event that it runs on.
 
-use std::sync::LazyLock;
-
+use snafu::Snafu;
+use vector_gcp_event::{Event, FieldPath};
 use vrl::{
-    compiler::{CompileConfig, Function, Program, compile_with_external, state::ExternalEnv},
-    diagnostic::Formatter,
+    compiler::{CompileConfig, Context, ExpressionError, TimeZone, state::RuntimeState},
+    diagnostic::{DiagnosticList, DiagnosticMessage, Formatter, Note},
+    value::{ObjectMap, Value},
 };
 
-static FUNCTIONS: LazyLock<Vec<Box<dyn Function>>> = LazyLock::new(vrl::stdlib::all);
+use crate::{
+    draft::{Changes, Draft, Fields, Footprint},
+    guard::{self, MAX_DEPTH},
+};
 
-/// The program and its warnings, if it has any; or else its errors.
-pub fn compile(source: &str, config: CompileConfig) -> Result<(Program, Option<String>), String> {
-    let compiled = compile_with_external(source, &FUNCTIONS, &ExternalEnv::default(), config)
-        .map_err(|errors| {
-            format!("the VRL does not compile:\n{}", Formatter::new(source, errors))
+/// Why some VRL cannot be used.
+#[derive(Debug, Snafu)]
+pub enum CompileError {
+    /// VRL refuses it.
+    #[snafu(display("the VRL does not compile:\n{diagnostics}"))]
+    Invalid {
+        /// VRL's own account.
+        diagnostics: String,
+    },
+    /// It is a condition that may give something else than a boolean.
+    #[snafu(display(
+        "a condition must give true or false: compare the value, as in `.ok == true`"
+    ))]
+    NotBoolean,
+}
+
+/// Why a program did not finish. The event is as it was.
+#[derive(Debug, Snafu)]
+#[snafu(display("{cause}"))]
+pub struct Stop {
+    cause: Box<ExpressionError>,
+}
+
+impl Stop {
+    /// Whether the program chose to stop, with `abort`.
+    pub fn is_abort(&self) -> bool {
+        matches!(*self.cause, ExpressionError::Abort { .. })
+    }
+
+    /// The program's own words if it gave any, as to `assert`; or else VRL's.
+    pub fn message(&self) -> String {
+        let mut notes = self.cause.notes().into_iter();
+        let own = notes.rfind(|note| matches!(note, Note::UserErrorMessage(_)));
+        own.map_or_else(|| self.to_string(), |note| note.to_string())
+    }
+}
+
+impl From<ExpressionError> for Stop {
+    fn from(cause: ExpressionError) -> Self {
+        Self { cause: cause.into() }
+    }
+}
+
+/// A VRL program.
+#[derive(Debug)]
+pub struct Program {
+    code: Box<vrl::compiler::Program>,
+    footprint: Footprint,
+    timezone: TimeZone,
+    warnings: Option<String>,
+}
+
+impl Program {
+    /// `timezone` is that of times that name none.
+    pub fn compile(source: &str, timezone: TimeZone) -> Result<Self, CompileError> {
+        Self::new(source, timezone, CompileConfig::default)
+    }
+
+    /// A program that gives true or false, and changes nothing.
+    pub(crate) fn compile_test(source: &str, timezone: TimeZone) -> Result<Self, CompileError> {
+        let program = Self::new(source, timezone, || {
+            let mut config = CompileConfig::default();
+            config.set_read_only();
+            config
         })?;
-    let warnings = (!compiled.warnings.is_empty())
-        .then(|| format!("in the VRL:\n{}", Formatter::new(source, compiled.warnings)));
-    Ok((compiled.program, warnings))
+        snafu::ensure!(program.code.final_type_info().result.is_boolean(), NotBooleanSnafu);
+        Ok(program)
+    }
+
+    fn new(
+        source: &str,
+        timezone: TimeZone,
+        config: fn() -> CompileConfig,
+    ) -> Result<Self, CompileError> {
+        let show = |diagnostics: DiagnosticList| Formatter::new(source, diagnostics).to_string();
+        let (code, warnings) = guard::compile(source, config)
+            .map_err(|errors| CompileError::Invalid { diagnostics: show(errors) })?;
+        let warnings = (!warnings.is_empty()).then(|| format!("in the VRL:\n{}", show(warnings)));
+        Ok(Self { footprint: Footprint::new(code.info()), code: code.into(), timezone, warnings })
+    }
+
+    /// What VRL has to say about it, if anything.
+    pub fn warnings(&self) -> Option<&str> {
+        self.warnings.as_deref()
+    }
+
+    /// Runs it on an event, whose root may then be any value.
+    pub fn run(&self, event: &mut Event) -> Result<(), Stop> {
+        let mut draft = Draft::new(event, &self.footprint);
+        self.resolve(&mut draft)?;
+        let changes = draft.finish();
+        check_depth(&changes)?;
+        match changes.fields {
+            Fields::Edited(edits) => event.apply(edits),
+            Fields::Replaced(value) => event.set_value(value),
+        }
+        changes.metadata.into_iter().for_each(|metadata| event.set_metadata(metadata));
+        Ok(())
+    }
+
+    /// Runs it as `remap` does, and appends what it makes to `output`: an event for each item of an
+    /// array, with whatever is not an object put at `message_key`. If it stops, the event comes back.
+    pub fn remap(
+        &self,
+        mut event: Event,
+        message_key: &FieldPath,
+        output: &mut Vec<Event>,
+    ) -> Result<(), (Event, Stop)> {
+        if let Err(stop) = self.run(&mut event) {
+            return Err((event, stop));
+        }
+        if event.is_object() || event.as_metric().is_some() {
+            output.push(event);
+            return Ok(());
+        }
+        let (kind, position) = (event.kind(), event.position());
+        let (root, metadata) = event.into_parts();
+        let items = match root {
+            Value::Array(items) => items,
+            root => vec![root],
+        };
+        output.extend(items.into_iter().map(|mut item| {
+            if !item.is_object() {
+                let message = std::mem::replace(&mut item, ObjectMap::new().into());
+                item.insert(&**message_key, message);
+            }
+            Event::tree(kind, item, metadata.clone()).at(position)
+        }));
+        Ok(())
+    }
+
+    pub(crate) fn test(&self, event: &Event) -> Result<bool, Stop> {
+        Ok(self.resolve(&mut Draft::new(event, &self.footprint))?.as_boolean() == Some(true))
+    }
+
+    /// VRL's `Runtime` is not used, because it would ask for the whole event on every run.
+    fn resolve(&self, draft: &mut Draft<'_>) -> Result<Value, ExpressionError> {
+        let mut variables = RuntimeState::default();
+        let mut context = Context::new(draft, &mut variables, &self.timezone);
+        match guard::contain(|| self.code.resolve(&mut context)) {
+            Err(ExpressionError::Return { value, .. }) => Ok(value),
+            result => result,
+        }
+    }
+}
+
+fn check_depth(Changes { fields, metadata }: &Changes) -> Result<(), ExpressionError> {
+    let check_root = |root| guard::check_value(root, MAX_DEPTH);
+    let check_field = |field| guard::check_value(field, MAX_DEPTH - 1);
+    match fields {
+        Fields::Edited(edits) => edits.values().try_for_each(check_field),
+        // Each item becomes an event, or a field of one.
+        Fields::Replaced(Value::Array(items)) => items.iter().try_for_each(|item| {
+            if item.is_object() { check_root(item) } else { check_field(item) }
+        }),
+        Fields::Replaced(root) => check_root(root),
+    }
+    .and_then(|()| metadata.iter().try_for_each(check_root))
+    .map_err(|excess| format!("in the program's result, {excess}").into())
 }

@@ -80,7 +80,10 @@ impl Expectation {
             _ => {}
         }
         for (index, condition) in self.conditions.iter().enumerate() {
-            let results: Vec<_> = events.iter().map(|event| condition.check(event)).collect();
+            let results: Vec<_> = events
+                .iter()
+                .map(|event| condition.check(event).map_err(|stop| stop.to_string()))
+                .collect();
             if !results.contains(&Ok(true)) {
                 let reasons = results
                     .iter()

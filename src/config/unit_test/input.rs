@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_config::{Diagnostic, Node, closest};
 use vector_gcp_event::{Event, EventKind, metric::Metric};
-use vector_gcp_remap::compile;
+use vector_gcp_remap::Program;
 use vrl::{
-    compiler::{CompileConfig, Target, TargetValue, runtime::Runtime},
+    compiler::{Target, TargetValue},
     path::parse_target_path,
     value::{ObjectMap, Secrets, Value},
 };
@@ -100,9 +100,11 @@ fn log(
 }
 
 fn evaluate(source: &str, globals: &Globals) -> Result<Event, String> {
-    let ((program, _), mut target) = (compile(source, CompileConfig::default())?, blank());
-    let result = Runtime::default().resolve(&mut target, &program, &globals.timezone.0);
-    result.map(|_| event(target)).map_err(|error| error.to_string())
+    let program =
+        Program::compile(source, globals.timezone.0).map_err(|error| error.to_string())?;
+    let mut event = event(blank());
+    program.run(&mut event).map_err(|stop| stop.to_string())?;
+    Ok(event)
 }
 
 fn blank() -> TargetValue {

@@ -7,7 +7,7 @@ use std::{
 
 use metrics::Counter;
 use vector_gcp_codec::decode::{Decoded, Decoder, DecodingConfig};
-use vector_gcp_event::{Event, SourceFields};
+use vector_gcp_event::SourceFields;
 
 use super::{
     TYPE,
@@ -77,9 +77,7 @@ impl Packer {
         let Decoded { mut events, .. } = self.decoder.decode(&texts.frames, &fields);
         if let Some(key) = &config.offset_key.0 {
             for (event, &offset) in events.iter_mut().zip(&texts.offsets) {
-                let mut value = event.value().into_owned();
-                value.insert(&**key, offset as i64);
-                *event = Event::log(value).at(event.position());
+                event.set(key, offset as i64);
             }
         }
         let first_line = Some(texts.frames.first_line());

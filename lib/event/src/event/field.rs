@@ -42,9 +42,14 @@ impl<'a> Field<'a> {
 
     /// The field as a VRL value.
     pub fn into_value(self) -> Value {
+        self.into_cow().into_owned()
+    }
+
+    /// The field as a VRL value, borrowed if the event holds it as one.
+    pub fn into_cow(self) -> Cow<'a, Value> {
         match self.0 {
-            Form::Text { text, owner } => Value::Bytes(owner.slice_ref(text)),
-            Form::Value(value) => value.into_owned(),
+            Form::Text { text, owner } => Cow::Owned(Value::Bytes(owner.slice_ref(text))),
+            Form::Value(value) => value,
         }
     }
 }

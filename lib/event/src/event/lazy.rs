@@ -1,7 +1,8 @@
 //! Logs that are views into a buffer shared by their batch.
 //!
 //! Such a log is a sorted list of its own top-level members, merged on demand with the sorted
-//! fields of its source. That is enough to look up a field and to write JSON without a tree.
+//! fields of its source and its sorted edits. That is enough to look up a field and to write JSON
+//! without a tree.
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
@@ -11,7 +12,7 @@ use vrl::{
     value::{KeyString, ObjectMap, Value},
 };
 
-use super::{Field, SourceFields};
+use super::{Edits, Field, SourceFields};
 use crate::json::{self, Member};
 
 /// What the logs of one batch share.
@@ -82,8 +83,16 @@ impl FlatFields {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Lazy {
-    pub chunk: Arc<Chunk>,
-    pub range: Range<usize>,
+    chunk: Arc<Chunk>,
+    range: Range<usize>,
+    overlay: Option<Box<Overlay>>,
+}
+
+/// What one log has that its chunk does not say.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Overlay {
+    pub edits: Edits,
+    pub metadata: Option<Value>,
 }
 
 /// A top-level field, wherever it is kept.
@@ -92,32 +101,33 @@ enum Entry<'a> {
     Line(&'a LineKey),
     Member(&'a Member),
     Source(&'a FlatField),
+    Edited(&'a Value),
 }
 
 impl Lazy {
-    /// The value at `rest` within the top-level field `name`.
-    pub fn get(&self, name: &str, rest: &[OwnedSegment]) -> Option<Field<'_>> {
-        let text = &self.chunk.text;
-        let own = match &self.chunk.layout {
-            Layout::Lines(key) => (key.name.as_str() == name).then_some(Entry::Line(key)),
-            Layout::Objects(members) => members[self.range.clone()]
-                .iter()
-                .find(|member| member.key(text) == name.as_bytes())
-                .map(Entry::Member),
-        };
-        let added = self.chunk.fields.0.iter().find(|field| field.name.as_str() == name);
-        let entry = added.filter(|field| field.overwrites || own.is_none()).map(Entry::Source);
-        let field = self.field(entry.or(own)?);
-        if rest.is_empty() {
-            return Some(field);
-        }
-        field.into_value().remove(rest, false).map(Field::from)
+    pub fn new(chunk: &Arc<Chunk>, range: Range<usize>) -> Self {
+        Self { chunk: Arc::clone(chunk), range, overlay: None }
+    }
+
+    pub fn metadata(&self) -> Option<&Value> {
+        self.overlay.as_ref()?.metadata.as_ref()
+    }
+
+    pub fn overlay_mut(&mut self) -> &mut Overlay {
+        self.overlay.get_or_insert_default()
+    }
+
+    /// The value at the place `within` the top-level field `name`.
+    pub fn get(&self, name: &str, within: &[OwnedSegment]) -> Option<Field<'_>> {
+        self.field(self.entry(name)?, within)
     }
 
     pub fn to_value(&self) -> Value {
         let mut object = ObjectMap::new();
         self.for_each(|name, entry| {
-            object.insert(String::from_utf8_lossy(name).into(), self.field(entry).into_value());
+            if let Some(field) = self.field(entry, &[]) {
+                object.insert(String::from_utf8_lossy(name).into(), field.into_value());
+            }
         });
         Value::Object(object)
     }
@@ -135,36 +145,80 @@ impl Lazy {
             }
             Entry::Member(member) => out.extend_from_slice(member.json(text)),
             Entry::Source(field) => out.extend_from_slice(&field.json),
+            Entry::Edited(value) => {
+                json::write_str(name, out);
+                out.push(b':');
+                json::write_value(value, out);
+                out.push(b',');
+            }
         });
         json::close(b'}', out);
     }
 
     pub fn estimated_size(&self) -> usize {
         let mut size = 1;
-        self.for_each(|_, entry| {
+        self.for_each(|name, entry| {
             size += match entry {
                 Entry::Line(key) => key.json.len() + self.range.len() + 3,
                 Entry::Member(member) => member.json(&self.chunk.text).len(),
                 Entry::Source(field) => field.json.len(),
+                Entry::Edited(value) => name.len() + 4 + json::estimated_size(value),
             }
         });
         size
     }
 
-    fn field<'a>(&'a self, entry: Entry<'a>) -> Field<'a> {
+    fn entry(&self, name: &str) -> Option<Entry<'_>> {
+        if let Some(edited) = self.overlay.as_ref().and_then(|overlay| overlay.edits.get(name)) {
+            return edited.map(Entry::Edited);
+        }
+        let own = match &self.chunk.layout {
+            Layout::Lines(key) => (key.name.as_str() == name).then_some(Entry::Line(key)),
+            Layout::Objects(members) => members[self.range.clone()]
+                .iter()
+                .find(|member| member.key(&self.chunk.text) == name.as_bytes())
+                .map(Entry::Member),
+        };
+        let added = self.chunk.fields.0.iter().find(|field| field.name.as_str() == name);
+        added.filter(|field| field.overwrites || own.is_none()).map(Entry::Source).or(own)
+    }
+
+    fn field<'a>(&'a self, entry: Entry<'a>, within: &[OwnedSegment]) -> Option<Field<'a>> {
         let text = &self.chunk.text;
         match entry {
-            Entry::Line(_) => Field::text(&text[self.range.clone()], text),
-            Entry::Member(member) => match member.value(text) {
+            Entry::Line(_) => {
+                within.is_empty().then(|| Field::text(&text[self.range.clone()], text))
+            }
+            Entry::Member(member) => Some(match json::find(member.value(text), within)? {
                 [b'"', plain @ .., b'"'] if !plain.contains(&b'\\') => Field::text(plain, text),
                 value => json::read(value, text).into(),
-            },
-            Entry::Source(field) => Field::from(&field.value),
+            }),
+            Entry::Source(FlatField { value, .. }) | Entry::Edited(value) => {
+                value.get(within).map(Field::from)
+            }
         }
     }
 
     /// Visits the top-level fields in the byte order of their names.
     fn for_each<'a>(&'a self, mut visit: impl FnMut(&[u8], Entry<'a>)) {
+        let Some(overlay) = &self.overlay else { return self.for_each_unedited(visit) };
+        let mut edits = overlay.edits.as_slice().iter().peekable();
+        let mut visit = |name: &[u8], entry: Option<_>| entry.map(|entry| visit(name, entry));
+        self.for_each_unedited(|name, entry| {
+            while let Some(edit) = edits.next_if(|edit| edit.name.as_bytes() < name) {
+                visit(edit.name.as_bytes(), edit.value.as_ref().map(Entry::Edited));
+            }
+            match edits.next_if(|edit| edit.name.as_bytes() == name) {
+                Some(edit) => visit(name, edit.value.as_ref().map(Entry::Edited)),
+                None => visit(name, Some(entry)),
+            };
+        });
+        for edit in edits {
+            visit(edit.name.as_bytes(), edit.value.as_ref().map(Entry::Edited));
+        }
+    }
+
+    fn for_each_unedited<'a>(&'a self, mut visit: impl FnMut(&[u8], Entry<'a>)) {
         let mut added = self.chunk.fields.0.iter().peekable();
         let mut merge = |name: &[u8], own| {
             while let Some(field) = added.next_if(|field| field.name.as_bytes() < name) {

@@ -35,7 +35,7 @@ impl<'a> LineLogs<'a> {
     #[inline]
     pub fn log(&self, range: Range<usize>) -> Event {
         if let Some(chunk) = &self.chunk {
-            return Event::lazy(Lazy { chunk: Arc::clone(chunk), range });
+            return Event::lazy(Lazy::new(chunk, range));
         }
         let mut value = empty_object();
         value.insert(&**self.message_key, Value::Bytes(self.text.slice(range)));
@@ -98,7 +98,7 @@ impl<'a> JsonLogs<'a> {
         let (text, layout) = (objects.text.into(), Layout::Objects(objects.members));
         let chunk = Arc::new(Chunk { text, layout, fields: flat.unwrap_or_default() });
         pending.into_iter().map(move |log| match log {
-            Pending::Lazy(range) => Event::lazy(Lazy { chunk: Arc::clone(&chunk), range }),
+            Pending::Lazy(range) => Event::lazy(Lazy::new(&chunk, range)),
             Pending::Tree(value) => tree(value, fields),
         })
     }

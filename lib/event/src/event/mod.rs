@@ -1,9 +1,11 @@
 //! One log, trace or metric.
 //!
-//! A log that came from a line stays a view into the bytes that were read ([`lazy`]). It becomes a
-//! VRL [`Value`] tree only for a component that asks for one, and the two forms cannot be told
-//! apart from outside.
+//! A log that came from a line stays a view into the bytes that were read ([`lazy`]), with its
+//! [`Edits`] and metadata laid over them. It becomes a VRL [`Value`] tree only for a component that
+//! asks for one, and the two forms cannot be told apart from outside.
 
+mod change;
+mod edits;
 mod field;
 mod lazy;
 mod logs;
@@ -17,6 +19,7 @@ use vrl::{
     value::{ObjectMap, Value},
 };
 
+pub use edits::Edits;
 pub use field::Field;
 use lazy::Lazy;
 pub use logs::{JsonError, JsonLogs, LineLogs};
@@ -111,12 +114,9 @@ impl Event {
 
     /// Looks up a field or a piece of metadata, without building the rest of the event.
     pub fn get(&self, path: &OwnedTargetPath) -> Option<Field<'_>> {
-        match (path.prefix, &self.body) {
-            (PathPrefix::Event, _) => self.field(&path.path),
-            (PathPrefix::Metadata, Body::Log(tree) | Body::Trace(tree)) => {
-                tree.metadata.get(&path.path).map(Field::from)
-            }
-            (PathPrefix::Metadata, _) => None,
+        match path.prefix {
+            PathPrefix::Event => self.field(&path.path),
+            PathPrefix::Metadata => self.stored_metadata()?.get(&path.path).map(Field::from),
         }
     }
 
@@ -124,12 +124,31 @@ impl Event {
     pub fn field(&self, path: &OwnedValuePath) -> Option<Field<'_>> {
         let within = |value: Value| value.get(path).cloned().map(Field::from);
         match (&self.body, path.segments.as_slice()) {
-            (Body::Lazy(lazy), [OwnedSegment::Field(name), rest @ ..]) => {
-                lazy.get(name.as_str(), rest)
-            }
-            (Body::Lazy(lazy), _) => within(lazy.to_value()),
+            (Body::Lazy(lazy), [OwnedSegment::Field(name), rest @ ..]) => lazy.get(name, rest),
+            (Body::Lazy(lazy), _) => path.is_root().then(|| lazy.to_value().into()),
             (Body::Log(tree) | Body::Trace(tree), _) => tree.value.get(path).map(Field::from),
             (Body::Metric(metric), _) => within(metric.to_value()),
+        }
+    }
+
+    /// Looks up the top-level field of this exact name.
+    pub fn top_level(&self, name: &str) -> Option<Field<'_>> {
+        match &self.body {
+            Body::Lazy(lazy) => lazy.get(name, &[]),
+            Body::Log(tree) | Body::Trace(tree) => {
+                tree.value.as_object()?.get(name).map(Field::from)
+            }
+            Body::Metric(_) => self.field(&OwnedValuePath::single_field(name)),
+        }
+    }
+
+    /// Whether it is a log or a trace whose fields are an object. The `vector` source can bring
+    /// logs that are a bare string or any other value.
+    pub fn is_object(&self) -> bool {
+        match &self.body {
+            Body::Lazy(_) => true,
+            Body::Log(tree) | Body::Trace(tree) => tree.value.is_object(),
+            Body::Metric(_) => false,
         }
     }
 
@@ -142,26 +161,16 @@ impl Event {
         }
     }
 
-    /// A tree in which `paths` give what they give in the whole event; other fields may be absent.
-    pub fn value_for(&self, paths: &[OwnedTargetPath]) -> Cow<'_, Value> {
-        let Body::Lazy(lazy) = &self.body else { return self.value() };
-        let mut fields = ObjectMap::new();
-        for path in paths.iter().filter(|path| path.prefix == PathPrefix::Event) {
-            let Some(OwnedSegment::Field(name)) = path.path.segments.first() else {
-                return self.value();
-            };
-            if let Some(field) = lazy.get(name.as_str(), &[]) {
-                fields.insert(name.clone(), field.into_value());
-            }
-        }
-        Cow::Owned(Value::Object(fields))
-    }
-
     /// What VRL reads through `%` paths.
     pub fn metadata(&self) -> Cow<'_, Value> {
+        self.stored_metadata().map_or_else(|| Cow::Owned(empty_object()), Cow::Borrowed)
+    }
+
+    fn stored_metadata(&self) -> Option<&Value> {
         match &self.body {
-            Body::Log(tree) | Body::Trace(tree) => Cow::Borrowed(&tree.metadata),
-            Body::Lazy(_) | Body::Metric(_) => Cow::Owned(empty_object()),
+            Body::Lazy(lazy) => lazy.metadata(),
+            Body::Log(tree) | Body::Trace(tree) => Some(&tree.metadata),
+            Body::Metric(_) => None,
         }
     }
 
@@ -169,7 +178,7 @@ impl Event {
     pub fn into_parts(self) -> (Value, Value) {
         match self.body {
             Body::Log(tree) | Body::Trace(tree) => (tree.value, tree.metadata),
-            Body::Lazy(_) | Body::Metric(_) => (self.value().into_owned(), empty_object()),
+            _ => (self.value().into_owned(), self.metadata().into_owned()),
         }
     }
 

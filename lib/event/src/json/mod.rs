@@ -10,7 +10,7 @@ mod tests;
 mod write;
 
 pub(crate) use normalize::{Member, Objects};
-pub(crate) use read::read;
+pub(crate) use read::{find, read};
 pub(crate) use write::{
     close, estimated_size, write_lossy_str, write_object, write_str, write_value,
 };

@@ -104,6 +104,10 @@ impl LogArgs {
             .with(self.targets())
             .with(filter_fn(is_ours))
             .init();
+        // An event can make a VRL function panic, so panics too are limited and scrubbed.
+        std::panic::set_hook(Box::new(|panic| {
+            tracing::error!("{}", panic.to_string().replacen('\n', " ", 1))
+        }));
         Logger { secrets, _reporter: reporter }
     }
 

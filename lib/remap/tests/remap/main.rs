@@ -1,0 +1,7 @@
+//! Programs, run as a transform runs them.
+
+#![allow(clippy::unwrap_used)]
+
+mod differential;
+mod generate;
+mod guards;
