@@ -1,4 +1,4 @@
-//! What can go wrong. Damaged data and a full disk are not among it.
+//! What can go wrong. Damaged data, a full disk and a lack of descriptors are not among it.
 
 use std::{io, path::PathBuf, sync::Arc};
 
@@ -38,6 +38,13 @@ pub enum OpenError {
         /// The refusal.
         source: io::Error,
     },
+}
+
+impl OpenError {
+    /// Whether disk space or file descriptors have run out, so that trying again may work.
+    pub fn is_shortage(&self) -> bool {
+        matches!(self, Self::Open { source, .. } if crate::disk::is_shortage(source))
+    }
 }
 
 /// Why an entry was not stored.

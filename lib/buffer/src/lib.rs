@@ -29,7 +29,10 @@
 //! ```
 //!
 //! One thread per buffer does all the writing, and syncs whatever arrived during its last sync as
-//! one group. Reads run on Tokio's blocking pool and see only synced entries.
+//! one group. Reads run on Tokio's blocking pool and see only synced entries. Both wait out a full
+//! disk and a lack of descriptors. An entry is vouched for only if its file is still in the
+//! directory after the sync: files that are deleted or replaced meanwhile are made again, and the
+//! unread entries that they held are reported as [`Damage`].
 //!
 //! # Format, version 1
 //!
@@ -81,6 +84,7 @@ mod disk;
 mod error;
 mod format;
 mod lease;
+mod log;
 mod reader;
 mod shared;
 mod writer;
@@ -90,8 +94,10 @@ use std::{path::Path, sync::Arc};
 pub use damage::Damage;
 pub use error::{AppendError, OpenError, ReadError};
 pub use lease::Lease;
+pub use log::{Found, Log};
 pub use reader::{Item, Reader};
 pub use shared::Usage;
+use shared::{Shared, Sizes};
 pub use writer::{Synced, Writer};
 
 /// Opens the buffer in `directory`, creating it if need be.
@@ -104,15 +110,37 @@ pub fn open(directory: &Path, max_size: u64) -> Result<(Writer, Reader), OpenErr
     open_on(disk::Directory::lock(directory)?, max_size)
 }
 
+/// Opens a buffer whose entries are read by their offsets, as [`open`] does.
+///
+/// Appending is not limited: `usual_size` only sets the steps in which space is freed.
+pub fn open_log(directory: &Path, usual_size: u64) -> Result<(Writer, Log), OpenError> {
+    let sizes = Sizes { total: u64::MAX, ..Sizes::of(usual_size) };
+    let (shared, damage) = start(disk::Directory::lock(directory)?, sizes)?;
+    Ok((Writer::new(Arc::clone(&shared)), Log::new(shared, damage)))
+}
+
+/// What the buffer in `directory` still has to deliver; nothing if there is no such directory.
+///
+/// This takes no lock and changes nothing, so the buffer may be in use.
+pub fn backlog(directory: &Path) -> Result<Usage, OpenError> {
+    if !directory.is_dir() {
+        return Ok(Usage::default());
+    }
+    let progress = disk::survey(directory)?.progress;
+    Ok(Usage::between(progress.released, progress.synced))
+}
+
 fn open_on(directory: disk::Directory, max_size: u64) -> Result<(Writer, Reader), OpenError> {
-    let recovered = disk::recover(&directory)?;
-    let shared = Arc::new(shared::Shared::new(
-        directory.path(),
-        max_size,
-        recovered.progress,
-        recovered.segments,
-    ));
-    let reader = Reader::new(Arc::clone(&shared), recovered.damage);
+    let (shared, damage) = start(directory, Sizes::of(max_size))?;
+    Ok((Writer::new(Arc::clone(&shared)), Reader::new(shared, damage)))
+}
+
+fn start(
+    directory: disk::Directory,
+    sizes: Sizes,
+) -> Result<(Arc<Shared>, Vec<Damage>), OpenError> {
+    let found = disk::recover(&directory)?;
+    let shared = Arc::new(Shared::new(directory.path(), sizes, found.progress, found.segments));
     disk::Flusher::spawn(directory, Arc::clone(&shared))?;
-    Ok((Writer::new(shared), reader))
+    Ok((shared, found.damage))
 }

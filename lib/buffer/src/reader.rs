@@ -4,7 +4,7 @@ use std::{collections::VecDeque, fmt, io, sync::Arc};
 
 use bytes::Bytes;
 use snafu::ResultExt;
-use tokio::{sync::oneshot, task::JoinHandle};
+use tokio::task::JoinHandle;
 
 use crate::{
     Damage, Lease, ReadError, Usage,
@@ -95,12 +95,7 @@ impl Reader {
     /// Waits until the releases made so far are on the disk and, if the writer is gone, until the
     /// directory is unlocked. A writer that is still there can append while there is room.
     pub async fn close(self) {
-        let (closing, closed) = oneshot::channel();
-        self.shared.update(|state| {
-            state.reader_gone = true;
-            state.closing = Some(closing);
-        });
-        closed.await.ok();
+        self.shared.close().await;
     }
 
     fn hand_out(&mut self, stretch: Stretch) -> Item {

@@ -42,9 +42,23 @@ pub(crate) struct Pending {
     pub synced: oneshot::Sender<Result<(), AppendError>>,
 }
 
+/// The most bytes of entries in the whole buffer, and in one segment.
+#[derive(Clone, Copy)]
+pub(crate) struct Sizes {
+    pub total: u64,
+    pub segment: u64,
+}
+
+impl Sizes {
+    /// Room is freed a segment at a time, so a full buffer has at least 16 of them.
+    pub fn of(max_size: u64) -> Self {
+        Self { total: max_size, segment: (max_size / 16).min(64 << 20) }
+    }
+}
+
 pub(crate) struct Shared {
     pub directory: PathBuf,
-    pub max_size: u64,
+    pub sizes: Sizes,
     /// The writer and the reader are one task each, so `notify_one` cannot miss them.
     pub wake_writer: Notify,
     pub wake_reader: Notify,
@@ -74,15 +88,10 @@ pub(crate) struct State {
 }
 
 impl Shared {
-    pub fn new(
-        directory: &Path,
-        max_size: u64,
-        progress: Progress,
-        segments: Vec<Segment>,
-    ) -> Self {
+    pub fn new(directory: &Path, sizes: Sizes, progress: Progress, segments: Vec<Segment>) -> Self {
         Self {
             directory: directory.to_owned(),
-            max_size,
+            sizes,
             wake_writer: Notify::new(),
             wake_reader: Notify::new(),
             wake_flusher: Condvar::new(),
@@ -107,6 +116,16 @@ impl Shared {
         self.tell_flusher(state);
         self.wake_writer.notify_one();
         self.wake_reader.notify_one();
+    }
+
+    /// Ends reading, and waits for the flusher to save progress.
+    pub async fn close(&self) {
+        let (closing, closed) = oneshot::channel();
+        self.update(|state| {
+            state.reader_gone = true;
+            state.closing = Some(closing);
+        });
+        closed.await.ok();
     }
 
     pub fn tell_flusher(&self, mut state: MutexGuard<'_, State>) {

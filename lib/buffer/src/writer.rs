@@ -40,8 +40,8 @@ impl Writer {
     /// they share a sync. If this call is cancelled, nothing has been appended.
     pub async fn append(&mut self, entry: Bytes, records: u32) -> Result<Synced, AppendError> {
         let size = entry.len();
-        let limit = self.shared.max_size.saturating_sub(stored_len(0)).min(u32::MAX.into());
-        let can_fit = stored_len(size) <= self.shared.max_size && size as u64 <= limit;
+        let limit = self.shared.sizes.total.saturating_sub(stored_len(0)).min(u32::MAX.into());
+        let can_fit = stored_len(size) <= self.shared.sizes.total && size as u64 <= limit;
         ensure!(can_fit, TooLargeSnafu { size, limit });
         loop {
             {
@@ -55,9 +55,10 @@ impl Writer {
                     let (synced, receiver) = oneshot::channel();
                     state.queue.push(Pending { payload: entry, records, synced });
                     state.queued_bytes += size + QUEUE_OVERHEAD;
+                    let offset = state.accepted.bytes;
                     state.accepted = state.accepted.after(size, records);
                     self.shared.tell_flusher(state);
-                    return Ok(Synced(receiver));
+                    return Ok(Synced { receiver, offset });
                 }
             }
             self.shared.wake_writer.notified().await;
@@ -82,7 +83,7 @@ impl Writer {
             Some(oldest) if state.usage().bytes > 0 => Usage::between(oldest.start, state.accepted),
             _ => state.usage(),
         };
-        !state.disk_full && used.bytes.saturating_add(stored_len(size)) <= self.shared.max_size
+        !state.disk_full && used.bytes.saturating_add(stored_len(size)) <= self.shared.sizes.total
     }
 }
 
@@ -100,13 +101,23 @@ impl fmt::Debug for Writer {
 
 /// Resolves once an entry would survive a power cut. Dropping it does not withdraw the entry.
 #[derive(Debug)]
-pub struct Synced(oneshot::Receiver<Result<(), AppendError>>);
+pub struct Synced {
+    receiver: oneshot::Receiver<Result<(), AppendError>>,
+    offset: u64,
+}
+
+impl Synced {
+    /// Where the entry will be, for [`Log::read`](crate::Log::read).
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+}
 
 impl Future for Synced {
     type Output = Result<(), AppendError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0)
+        Pin::new(&mut self.receiver)
             .poll(context)
             .map(|outcome| outcome.unwrap_or(Err(AppendError::Closed)))
     }

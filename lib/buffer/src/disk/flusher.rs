@@ -11,7 +11,9 @@ use std::{
 
 use snafu::ResultExt;
 
-use super::{Directory, open_segment::OpenSegment, progress_file::ProgressFile};
+use super::{
+    Directory, SHORTAGE_RETRY, is_shortage, open_segment::OpenSegment, progress_file::ProgressFile,
+};
 use crate::{
     AppendError, OpenError,
     error::OpenSnafu,
@@ -19,13 +21,7 @@ use crate::{
     shared::{Pending, Shared},
 };
 
-/// Room is freed a segment at a time, so a buffer has at least this many when it is full.
-const MIN_SEGMENTS: u64 = 16;
-const MAX_SEGMENT_BYTES: u64 = 64 << 20;
-
-/// Nothing tells us when another program frees space.
-const FULL_DISK_RETRY: Duration = Duration::from_millis(250);
-const FULL_DISK_WARNING_INTERVAL: Duration = Duration::from_secs(60);
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(crate) struct Flusher {
     shared: Arc<Shared>,
@@ -66,7 +62,7 @@ impl Flusher {
     fn run(mut self) {
         let shared = Arc::clone(&self.shared);
         loop {
-            let retry = if self.pending.is_empty() { Duration::MAX } else { FULL_DISK_RETRY };
+            let retry = if self.pending.is_empty() { Duration::MAX } else { SHORTAGE_RETRY };
             let mut state = shared.wait_for_news(retry.min(self.progress.until_sync()));
             if self.pending.is_empty() {
                 self.pending = mem::take(&mut state.queue);
@@ -83,6 +79,8 @@ impl Flusher {
             }
             self.free_released();
             if finished || closing.is_some() {
+                // Failing costs only repeats, and the next start reports it.
+                self.restore_files().ok();
                 self.progress.sync();
             }
             if finished {
@@ -96,17 +94,17 @@ impl Flusher {
         }
     }
 
-    /// Returns false if the next entry must wait for space.
+    /// Returns false if the next entry must wait.
     fn write_group(&mut self) -> bool {
         let group_len = self.plan_group();
         self.free_released();
-        let next = Segment { start: self.shared.lock().synced, marker: self.marker };
-        let open = self.open.take().map_or_else(|| OpenSegment::create(&self.directory, next), Ok);
-        match open.and_then(|open| open.append(&self.directory, &self.pending[..group_len])) {
+        let was_open = self.open.is_some();
+        match self.append(group_len) {
             Ok(open) => self.commit(open, group_len),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) =>
-            {
+            Err(error) if error.kind() == ErrorKind::NotFound && was_open => {
+                tracing::warn!(path = %self.shared.directory.display(), "The disk buffer's open segment was deleted or changed; starting another.");
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound || is_shortage(&error) => {
                 self.max_group_len = (group_len / 2).max(1);
                 return self.free_released() || group_len > 1 || self.stall(&error);
             }
@@ -118,9 +116,29 @@ impl Flusher {
         true
     }
 
+    fn append(&mut self, group_len: usize) -> io::Result<OpenSegment> {
+        let open = self.open.take();
+        self.restore_files()?;
+        let next = Segment { start: self.shared.lock().synced, marker: self.marker };
+        let open = open.map_or_else(|| OpenSegment::create(&self.directory, next), Ok)?;
+        open.append(&self.directory, &self.pending[..group_len])
+    }
+
+    /// Puts back the directory and the progress file if somebody has deleted or replaced them. What
+    /// that cost in entries, the reader finds and reports.
+    fn restore_files(&mut self) -> io::Result<()> {
+        if !self.directory.is_locked()? {
+            let own = Vec::from(self.shared.lock().segments.clone());
+            self.directory.lock_again(&own)?;
+            tracing::warn!(path = %self.shared.directory.display(), "The disk buffer's directory was deleted or changed; it has been made again.");
+        }
+        let progress = self.shared.lock().progress();
+        self.progress.restore(&self.directory, progress)
+    }
+
     /// How many entries go into the open segment next. It is closed if none would fit.
     fn plan_group(&mut self) -> usize {
-        let capacity = (self.shared.max_size / MIN_SEGMENTS).min(MAX_SEGMENT_BYTES);
+        let capacity = self.shared.sizes.segment;
         let fitting = |mut len: u64| {
             let entries = self.pending.iter().take(self.max_group_len);
             entries
@@ -157,11 +175,11 @@ impl Flusher {
         }
     }
 
-    /// Gives up on a full disk if no reader is left to free it. Returns whether it did.
+    /// Gives up waiting if no reader is left to free anything. Returns whether it did.
     fn stall(&mut self, error: &io::Error) -> bool {
-        if self.warned_at.is_none_or(|at| at.elapsed() > FULL_DISK_WARNING_INTERVAL) {
+        if self.warned_at.is_none_or(|at| at.elapsed() > WARNING_INTERVAL) {
             self.warned_at = Some(Instant::now());
-            tracing::warn!(path = %self.shared.directory.display(), %error, "The disk buffer is waiting for space; free some, or lower `max_size`.");
+            tracing::warn!(path = %self.shared.directory.display(), %error, "The disk buffer is waiting until it can write; free some disk space or file descriptors.");
         }
         let mut state = self.shared.lock();
         state.disk_full = true;
@@ -204,7 +222,9 @@ impl Flusher {
         // Otherwise a power cut could make these segments look lost.
         self.progress.sync();
         for path in released.iter().map(|segment| segment.path(self.directory.path())) {
-            if let Err(error) = fs::remove_file(&path) {
+            if let Err(error) = fs::remove_file(&path)
+                && error.kind() != ErrorKind::NotFound
+            {
                 tracing::warn!(path = %path.display(), %error, "Cannot delete a delivered disk buffer segment.");
             }
         }

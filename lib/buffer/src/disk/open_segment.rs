@@ -5,7 +5,10 @@ use std::{
     io::{self, BufWriter, Write},
 };
 
-use super::{Directory, directory::open_private};
+use super::{
+    Directory,
+    directory::{is_at, open_private},
+};
 use crate::{
     format::{self, Header, Position, Segment},
     shared::Pending,
@@ -34,7 +37,8 @@ impl OpenSegment {
         self.end.bytes - self.segment.start.bytes
     }
 
-    /// Writes and syncs a group of entries.
+    /// Writes and syncs a group of entries. `NotFound` means that somebody has deleted, replaced or
+    /// cut the file, so the group must go to another.
     ///
     /// A failure gives the segment up, since after a failed sync the kernel may have dropped the
     /// data and yet report the next sync as a success.
@@ -77,7 +81,12 @@ impl OpenSegment {
         if is_new {
             directory.sync()?;
         }
-        Ok(end)
+        let is_whole = self.file.metadata()?.len() >= self.segment.offset(end.bytes);
+        if is_whole && is_at(&self.file, &self.segment.path(directory.path()))? {
+            Ok(end)
+        } else {
+            Err(io::ErrorKind::NotFound.into())
+        }
     }
 }
 

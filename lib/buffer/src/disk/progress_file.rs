@@ -11,7 +11,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Directory, directory::open_private};
+use super::{
+    Directory,
+    directory::{is_at, open_private},
+};
 use crate::format::Progress;
 
 /// Bounds what a power cut repeats. A crash of the process alone loses no write.
@@ -39,6 +42,17 @@ impl ProgressFile {
         this.sync();
         directory.sync()?;
         Ok(this)
+    }
+
+    /// Writes the file anew if somebody has deleted, replaced or cut it.
+    pub fn restore(&mut self, directory: &Directory, progress: Progress) -> io::Result<()> {
+        if !is_at(&self.file, &self.path)? {
+            *self = Self::open(directory, progress)?;
+        } else if self.file.metadata()?.len() < Progress::LEN as u64 {
+            self.written = None;
+        }
+        self.write(progress);
+        Ok(())
     }
 
     pub fn write(&mut self, progress: Progress) {

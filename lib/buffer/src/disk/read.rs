@@ -1,10 +1,15 @@
 //! Reads a part of the stream, accounting for every byte of it as an entry or as a loss.
 
-use std::{io, ops::Range, path::Path};
+use std::{
+    io::{self, ErrorKind},
+    ops::Range,
+    path::Path,
+    thread,
+};
 
 use bytes::Bytes;
 
-use super::scanner::Scanner;
+use super::{SHORTAGE_RETRY, is_shortage, scanner::Scanner};
 use crate::{
     Damage, Usage,
     damage::Kind,
@@ -25,10 +30,25 @@ pub(crate) enum Content {
     Lost(Damage),
 }
 
-/// Reads at least one stretch from the start of `range`, which `segment` should hold.
+/// Reads from the start of `range`, which `segment` should hold. No stretches mean "ask again".
 ///
 /// The file is not kept open between calls, which would keep its space in use once it is deleted.
 pub(crate) fn read(
+    directory: &Path,
+    segment: Option<Segment>,
+    range: Range<Position>,
+) -> io::Result<Vec<Stretch>> {
+    match read_stretches(directory, segment, range) {
+        // The second means that the file was cut while it was being read.
+        Err(error) if is_shortage(&error) || error.kind() == ErrorKind::UnexpectedEof => {
+            thread::sleep(SHORTAGE_RETRY);
+            Ok(Vec::new())
+        }
+        read => read,
+    }
+}
+
+fn read_stretches(
     directory: &Path,
     segment: Option<Segment>,
     range: Range<Position>,
@@ -44,7 +64,7 @@ pub(crate) fn read(
     let bytes = range.start.bytes..range.end.bytes;
     let mut scanner = match segment.map(|segment| Scanner::open(directory, segment, bytes)) {
         Some(Ok(scanner)) => scanner,
-        Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+        Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
         _ => return Ok(vec![lost(Kind::Missing, range.start, range.end)]),
     };
     let mut stretches = Vec::new();

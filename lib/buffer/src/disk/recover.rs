@@ -17,18 +17,32 @@ use crate::{
     format::{self, Position, Progress, Segment, VERSION},
 };
 
-pub(crate) struct Recovered {
+pub(crate) struct Survey {
     pub progress: Progress,
     pub segments: Vec<Segment>,
     pub damage: Vec<Damage>,
 }
 
-pub(crate) fn recover(directory: &Directory) -> Result<Recovered, OpenError> {
-    let directory = directory.path();
+/// Surveys the directory, and removes a write that the last run left torn.
+pub(crate) fn recover(directory: &Directory) -> Result<Survey, OpenError> {
+    let mut found = survey(directory.path())?;
+    let end = found.progress.synced;
+    if let Some(last) = found.segments.pop_if(|last| last.start == end) {
+        let path = last.path(directory.path());
+        found.damage.retain(|damage| damage.file != path);
+        fs::remove_file(&path).context(OpenSnafu { path })?;
+    } else if let Some(last) = found.segments.last() {
+        let path = last.path(directory.path());
+        cut(&path, last.offset(end.bytes)).context(OpenSnafu { path })?;
+    }
+    Ok(found)
+}
+
+/// Changes nothing, and needs no lock.
+pub(crate) fn survey(directory: &Path) -> Result<Survey, OpenError> {
     let progress_path = directory.join(Progress::FILE_NAME);
     let saved = beginning(&progress_path)?;
-    let mut segments = list(directory)?;
-    // Every version is checked before anything is changed.
+    let segments = list(directory)?;
     let mut bad_preambles = Vec::new();
     for segment in &segments {
         if format::version(&beginning(&segment.path(directory))?).is_none() {
@@ -48,20 +62,14 @@ pub(crate) fn recover(directory: &Directory) -> Result<Recovered, OpenError> {
     if let Some(&last) = segments.last() {
         let path = last.path(directory);
         let known = progress.synced.max(last.start);
-        progress.synced =
-            cut_torn_tail(directory, last, known).context(OpenSnafu { path: &path })?;
-        if progress.synced == last.start {
-            fs::remove_file(&path).context(OpenSnafu { path })?;
-            segments.pop();
-            bad_preambles.retain(|segment| *segment != last);
-        }
+        progress.synced = last_whole_entry(directory, last, known).context(OpenSnafu { path })?;
     }
     damage.extend(
         bad_preambles
             .iter()
             .map(|segment| Damage::without_loss(Kind::Preamble, segment.path(directory))),
     );
-    Ok(Recovered { progress, segments, damage })
+    Ok(Survey { progress, segments, damage })
 }
 
 /// The segments, oldest first.
@@ -97,18 +105,25 @@ fn beginning(path: &Path) -> Result<Vec<u8>, OpenError> {
     }
 }
 
-/// Keeps the whole entries after `known`, and returns where they end.
-fn cut_torn_tail(directory: &Path, segment: Segment, known: Position) -> io::Result<Position> {
-    let mut scanner = Scanner::open(directory, segment, known.bytes..u64::MAX)?;
+/// Where the whole entries after `known` end.
+fn last_whole_entry(directory: &Path, segment: Segment, known: Position) -> io::Result<Position> {
+    let mut scanner = match Scanner::open(directory, segment, known.bytes..u64::MAX) {
+        // A running buffer has delivered and deleted it.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(known),
+        scanner => scanner?,
+    };
     let mut end = known;
     while let Some((header, _)) = scanner.next_entry()? {
         end = header.end();
     }
-    let file = open_private(&segment.path(directory))?;
-    if file.metadata()?.len() > segment.offset(end.bytes) {
-        file.set_len(segment.offset(end.bytes))?;
+    Ok(end)
+}
+
+fn cut(path: &Path, len: u64) -> io::Result<()> {
+    let file = open_private(path)?;
+    if file.metadata()?.len() > len {
+        file.set_len(len)?;
     }
     // The last run may have died between writing these entries and syncing them.
-    file.sync_data()?;
-    Ok(end)
+    file.sync_data()
 }

@@ -19,7 +19,9 @@ pub(super) struct Scanner {
 impl Scanner {
     pub fn open(directory: &Path, segment: Segment, range: Range<u64>) -> io::Result<Self> {
         let file = File::open(segment.path(directory))?;
-        let stored = file.metadata()?.len().saturating_sub(PREAMBLE_LEN as u64);
+        let found = file.metadata()?;
+        let stored = if found.is_file() { found.len() } else { 0 };
+        let stored = stored.saturating_sub(PREAMBLE_LEN as u64);
         let end = range.end.min(segment.start.bytes.saturating_add(stored));
         Ok(Self { file, segment, unread: range.start..end })
     }

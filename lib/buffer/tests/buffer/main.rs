@@ -3,6 +3,8 @@
 
 mod damage;
 mod format;
+mod interference;
+mod log;
 mod queue;
 mod random;
 
