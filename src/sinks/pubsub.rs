@@ -8,22 +8,22 @@ use serde::Deserialize;
 use vector_gcp_client::ConnectionOptions;
 use vector_gcp_codec::{
     encode::Encoder,
-    template::{RenderError, Template, TemplateText},
+    template::{MAX_RENDERED_BYTES, RenderError, Template, TemplateText},
 };
 use vector_gcp_config::Diagnostic;
-use vector_gcp_event::{Event, Field, TargetPath};
+use vector_gcp_event::{Event, Field, Output, TargetPath};
 use vector_gcp_google_sink::CommonOptions;
 use vector_gcp_pubsub::{
-    BuildError, CreateDisposition, Draft, Message, ProjectId, PubSubSink, PublisherOptions,
-    RecordError, Topic, TopicCreateOptions,
+    BuildError, CreateDisposition, Draft, MAX_REQUEST_BYTES, Message, ProjectId, PubSubSink,
+    PublisherOptions, RecordError, Topic, TopicCreateOptions,
 };
-use vrl::value::Value;
+use vrl::value::{ObjectMap, Value};
 
 use super::google::{
     Address, Api, Content, Description, GoogleConfig, Invalid, Record, Shared, event_error,
 };
 use crate::{
-    component::{ComponentType, Role},
+    component::{BoxError, ComponentType, Role},
     config::Options,
 };
 
@@ -101,7 +101,7 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
     }
     let api = PubSub {
         project: shared.project.clone(),
-        encoder: shared.encoder.clone(),
+        encoder: shared.encoder.clone().with_limit(MAX_REQUEST_BYTES),
         ordering_key: config
             .ordering_key
             .map(|text| options.template("ordering_key", &text))
@@ -184,41 +184,55 @@ impl PubSub {
                 .map_err(|error| event_error(event, &format!("attributes.{name}"), error))?;
             value.into_iter().for_each(|value| draft.attribute(name, value));
         }
-        match self.attributes_field.as_ref().and_then(|path| event.get(path)).map(Field::into_value)
+        match self
+            .attributes_field
+            .as_ref()
+            .and_then(|path| event.get(path))
+            .map(Field::into_cow)
+            .as_deref()
         {
             None | Some(Value::Null) => {}
-            Some(Value::Object(fields)) => {
-                for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
-                    scratch.clear();
-                    Field::from(value).write_to(scratch);
-                    let not_text = |_| {
-                        event_error(
-                            event,
-                            "attributes_field",
-                            format_args!(
-                                "the attribute {:?}: {}",
-                                name.as_str(),
-                                RenderError::NotUtf8
-                            ),
-                        )
-                    };
-                    draft.attribute(name, str::from_utf8(scratch).map_err(not_text)?);
-                }
-            }
+            Some(Value::Object(fields)) => add_attributes(fields, draft, scratch)
+                .map_err(|error| event_error(event, "attributes_field", error))?,
             Some(other) => {
                 return Err(event_error(
                     event,
                     "attributes_field",
-                    format_args!("expected an object, found {}", other.kind_str()),
+                    format!("expected an object, found {}", other.kind_str()),
                 ));
             }
         }
         self.encoder
             .encode(event, draft.data())
             .map_err(|error| event_error(event, "encoding", error))?;
-        if draft.is_empty() {
+        // An empty line is nothing to send, but a message whose fields are all zero is an event.
+        if draft.is_empty() && !self.encoder.is_binary() {
             draft.skip();
         }
         Ok(())
     }
+}
+
+/// All the names and values together have the room of one template.
+fn add_attributes(
+    fields: &ObjectMap,
+    draft: &mut Draft,
+    scratch: &mut Vec<u8>,
+) -> Result<(), BoxError> {
+    scratch.clear();
+    let mut all = Output::new(scratch, MAX_RENDERED_BYTES);
+    for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+        all.put(name.as_bytes())?;
+        let start = all.len();
+        Field::from(value).write_to(&mut all)?;
+        let not_text = |_| {
+            format!(
+                "the attribute {:?}: {}",
+                &name[..name.floor_char_boundary(256)],
+                RenderError::NotUtf8
+            )
+        };
+        draft.attribute(name, str::from_utf8(&all[start..]).map_err(not_text)?);
+    }
+    Ok(())
 }

@@ -6,6 +6,7 @@
 mod ack;
 mod event;
 mod json;
+mod output;
 mod path;
 mod position;
 mod schema;
@@ -15,6 +16,8 @@ pub use ack::{Ack, Batch, EventFailure, PendingVerdict, Sender, Verdict};
 pub use event::{
     Edits, Event, EventKind, Field, JsonError, JsonLogs, LineLogs, SourceFields, metric,
 };
+pub use json::escaped_len;
+pub use output::{Output, TooLong};
 pub use path::{FieldPath, OptionalPath, PathError, TargetPath};
 pub use position::Position;
 pub use schema::LogSchema;

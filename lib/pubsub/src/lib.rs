@@ -57,7 +57,8 @@ pub use builder::{BuildError, PubSubSinkBuilder};
 pub use draft::Draft;
 pub use message::Message;
 pub use options::{
-    BatchOptions, Concurrency, JitterMode, Protocol, PublisherOptions, RequestOptions,
+    BatchOptions, Concurrency, JitterMode, MAX_REQUEST_BYTES, Protocol, PublisherOptions,
+    RequestOptions,
 };
 pub use sink::PubSubSink;
 pub use topic::{Topic, TopicError};

@@ -11,7 +11,8 @@ use vector_gcp_client::Compression;
 use vector_gcp_sink::{self as sink, Batching, Budget, Caps, RateLimit, Recovery, Seconds};
 
 pub(crate) const MAX_REQUEST_MESSAGES: usize = 1000;
-pub(crate) const MAX_REQUEST_BYTES: usize = 10_000_000;
+/// The largest request that Pub/Sub takes, and so more than any message may hold.
+pub const MAX_REQUEST_BYTES: usize = 10_000_000;
 
 /// An ordering key may carry 1 MB a second.
 const MAX_KEYED_REQUEST_BYTES: usize = 1_000_000;

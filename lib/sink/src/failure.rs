@@ -13,12 +13,22 @@ use crate::{BoxError, Destination, Format};
 pub struct RecordError {
     reason: String,
     original: Option<Value>,
+    is_over_limit: bool,
 }
 
 impl RecordError {
     /// An error with this reason.
     pub fn new(reason: impl fmt::Display) -> Self {
-        Self { reason: reason.to_string(), original: None }
+        Self { reason: reason.to_string(), original: None, is_over_limit: false }
+    }
+
+    /// An error for a record that was given up at a limit, whose cause is [`Cause::OverLimit`].
+    pub fn over_limit(reason: impl fmt::Display) -> Self {
+        Self { is_over_limit: true, ..Self::new(reason) }
+    }
+
+    pub(crate) fn cause(&self) -> Cause {
+        if self.is_over_limit { Cause::OverLimit } else { Cause::Unencodable }
     }
 
     /// The reason, for people.
@@ -93,9 +103,21 @@ impl Failure {
 
     /// Roughly the memory that it holds.
     pub(crate) fn size(&self) -> usize {
-        let original = self.original.as_ref().map_or(0, |original| original.to_string().len());
+        let original = self.original.as_ref().map_or(0, memory_of);
         original + self.encoded.as_ref().map_or(0, |(record, _)| record.len())
     }
+}
+
+fn memory_of(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(memory_of).sum(),
+            Value::Object(fields) => {
+                fields.iter().map(|(key, field)| key.len() + memory_of(field)).sum()
+            }
+            _ => 0,
+        }
 }
 
 impl fmt::Display for Failure {

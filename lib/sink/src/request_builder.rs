@@ -145,7 +145,7 @@ impl<T, S> RequestBuilder<T, S> {
             }
             Ok(Serialized::Skipped) => Ok(Outcome::Skipped),
             Ok(Serialized::OverLimit(reason)) => Err(over_limit(reason)),
-            Err(error) => Err(Failure::new(Some(destination.clone()), Cause::Unencodable, error)),
+            Err(error) => Err(Failure::new(Some(destination.clone()), error.cause(), error)),
         };
         encoded.wire.truncate(start);
         match verdict {

@@ -55,7 +55,7 @@ pub use builder::{BuildError, CloudTasksSinkBuilder};
 pub use options::{RequestOptions, WriterOptions};
 pub use queue::{Queue, QueueError};
 pub use rules::TaskError;
-pub use sink::CloudTasksSink;
+pub use sink::{CloudTasksSink, MAX_TASK_BYTES};
 pub use task::{
     AppEngineRouting, Headers, Method, OauthToken, OidcToken, Target, Task, TaskId, Token,
 };

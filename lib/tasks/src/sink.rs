@@ -10,7 +10,8 @@ use crate::{WriterOptions, creator::Creator, serializer::TaskSerializer, wire};
 
 const API: Api = Api { host: "cloudtasks.googleapis.com", emulator_variable: None };
 
-const MAX_TASK_BYTES: usize = 1 << 20;
+/// The largest task that Cloud Tasks takes.
+pub const MAX_TASK_BYTES: usize = 1 << 20;
 const MAX_HELD_BYTES: usize = 64 << 20;
 const CALLS_PER_CHANNEL: usize = 100;
 

@@ -8,7 +8,7 @@ use vector_gcp_codec::{
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::{Event, Field, TargetPath};
 use vector_gcp_tasks::{
-    AppEngineRouting, Headers, RecordError, Target, Task, TaskError, TaskId, Token,
+    AppEngineRouting, Headers, MAX_TASK_BYTES, RecordError, Target, Task, TaskError, TaskId, Token,
 };
 use vrl::value::Value;
 
@@ -114,7 +114,7 @@ impl Recipe {
                 fixed.into_iter().map(|(name, value)| (name, value.sample())).collect(),
             ),
             headers,
-            encoder: shared.encoder.clone(),
+            encoder: shared.encoder.clone().with_limit(MAX_TASK_BYTES),
             id: optional("task_id", &config.task_id)?,
             schedule_field: config.schedule_time_field.clone(),
             delay: config.schedule_delay_secs.map(|secs| TimeDelta::seconds(secs.into())),

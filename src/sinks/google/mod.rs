@@ -15,9 +15,9 @@ pub use config::{GoogleConfig, Shared};
 use deliver::Reporter;
 use futures::{FutureExt, future::BoxFuture};
 pub use letter::{Letter, Replayer};
-use original::Original;
+pub use original::event_error;
 use seal::Seal;
-use serde_json::{Value, json};
+use serde_json::Value;
 use vector_gcp_client::OpenError;
 use vector_gcp_codec::template::Template;
 use vector_gcp_event::Event;
@@ -82,11 +82,6 @@ pub struct Description<T> {
 
 /// The library's reason for refusing the options, and the option to point at.
 pub struct Invalid(pub &'static str, pub BoxError);
-
-/// An error about one option's value for `event`, which a dead letter can then hold.
-pub fn event_error(event: &Event, option: &str, error: impl std::fmt::Display) -> RecordError {
-    RecordError::new(format_args!("`{option}`: {error}")).with_original(json!(Original::of(event)))
-}
 
 struct GoogleSink<A: Api> {
     router: Arc<Router<A>>,

@@ -6,12 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use snafu::{OptionExt, Snafu};
 use vector_gcp_event::{FieldPath, LogSchema};
-use vrl::protobuf::{descriptor::get_message_descriptor, encode::Options};
 
 use super::{
-    Encoder, Format,
-    csv::CsvOptions,
-    projection::{Projection, TimestampFormat},
+    Encoder, Format, MAX_BYTES, avro, csv::CsvOptions, projection::Projection, protobuf,
+    timestamps::TimestampFormat,
 };
 
 /// How an event becomes bytes.
@@ -119,6 +117,7 @@ impl EncodingConfig {
         {
             return ContradictionSnafu { path: path.to_string() }.fail();
         }
+        let mut timestamps = self.timestamp_format;
         let format = match self.codec {
             Codec::Json if self.json.pretty => Format::PrettyJson,
             Codec::Json => Format::Json,
@@ -131,33 +130,30 @@ impl EncodingConfig {
             }
             Codec::Protobuf => {
                 let option = "protobuf.desc_file";
-                let protobuf = self.protobuf.as_ref().context(MissingSnafu { option })?;
-                let descriptor =
-                    get_message_descriptor(&protobuf.desc_file, &protobuf.message_type)
-                        .map_err(|reason| EncodingConfigError::Schema { option, reason })?;
-                Format::Protobuf(
-                    descriptor,
-                    Options { use_json_names: protobuf.use_json_names, ..Options::default() },
-                )
+                let ProtobufOptions { desc_file, message_type, use_json_names } =
+                    self.protobuf.as_ref().context(MissingSnafu { option })?;
+                let schema = protobuf::Schema::load(desc_file, message_type, *use_json_names)
+                    .map_err(|reason| EncodingConfigError::Schema { option, reason })?;
+                Format::Protobuf(schema.into(), std::mem::take(&mut timestamps))
             }
             Codec::Avro => {
                 let option = "avro.schema";
                 let avro = self.avro.as_ref().context(MissingSnafu { option })?;
-                let schema = apache_avro::Schema::parse_str(&avro.schema).map_err(|error| {
-                    EncodingConfigError::Schema { option, reason: error.to_string() }
-                })?;
-                Format::Avro(Box::new(schema))
+                let schema = avro::Schema::parse(&avro.schema)
+                    .map_err(|reason| EncodingConfigError::Schema { option, reason })?;
+                Format::Avro(schema.into(), std::mem::take(&mut timestamps))
             }
         };
         let projection = Projection {
             only: self.only_fields.clone(),
             except: self.except_fields.clone(),
-            timestamps: self.timestamp_format,
+            timestamps,
         };
         Ok(Encoder {
             format,
             projection,
             all_tag_values: self.metric_tag_values == MetricTagValues::Full,
+            limit: MAX_BYTES,
         })
     }
 }

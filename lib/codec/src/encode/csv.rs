@@ -1,17 +1,15 @@
 //! The `csv` codec: chosen fields as one row, with no header and no line end.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering::Relaxed},
-};
-
-use csv_core::{Writer, WriterBuilder};
+use csv_core::{WriteResult, Writer, WriterBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_event::{Event, Field, TargetPath};
+use vector_gcp_event::{Event, Field, Output, TargetPath};
 use vrl::value::Value;
 
-use super::AsciiChar;
+use super::{AsciiChar, error::Result};
+
+/// A long column is written in steps, so that it stops at the limit.
+const STEP_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -62,7 +60,6 @@ impl CsvOptions {
         let mut builder = WriterBuilder::new();
         builder.delimiter(self.delimiter.into()).quote(self.quote.into());
         builder.escape(self.escape.into()).double_quote(self.double_quote);
-        let sparing = builder.build();
         let writer = builder
             .quote_style(match self.quote_style {
                 QuoteStyle::Always => csv_core::QuoteStyle::Always,
@@ -71,7 +68,7 @@ impl CsvOptions {
                 QuoteStyle::Never => csv_core::QuoteStyle::Never,
             })
             .build();
-        let csv = Csv { fields: self.fields.clone(), writer, sparing, ended_bare: Arc::default() };
+        let csv = Csv { fields: self.fields.clone(), writer };
         (!self.fields.is_empty()).then_some(csv)
     }
 }
@@ -80,39 +77,38 @@ impl CsvOptions {
 pub(super) struct Csv {
     fields: Vec<TargetPath>,
     writer: Writer,
-    /// Quotes only where the row would otherwise be misread.
-    sparing: Writer,
-    /// After a row that ends in an unquoted column, Vector does not quote the next row's first.
-    /// We give the same bytes, except where they would be misread.
-    ended_bare: Arc<AtomicBool>,
 }
 
 impl Csv {
-    pub fn write(&self, event: &Event, out: &mut Vec<u8>) {
+    pub fn write(&self, event: &Event, out: &mut Output<'_>) -> Result {
         let mut writer = self.writer.clone();
         for (column, path) in self.fields.iter().enumerate() {
             if column > 0 {
                 append(out, 2, |room| writer.delimiter(room).1);
             }
-            let value = event.get(path).map(Field::into_value);
-            let text = match &value {
+            let value = event.get(path).map(Field::into_cow);
+            let text = match value.as_deref() {
                 None | Some(Value::Null | Value::Array(_) | Value::Object(_) | Value::Regex(_)) => {
                     "".into()
                 }
-                Some(scalar) => scalar.to_string_lossy(),
+                Some(scalar) => {
+                    out.fits(scalar.as_bytes().map_or(0, |text| text.len()))?;
+                    scalar.to_string_lossy()
+                }
             };
-            let text = text.as_bytes();
-            let is_bare = column == 0 && self.fields.len() > 1 && self.ended_bare.load(Relaxed);
-            if is_bare && !self.sparing.should_quote(text) {
-                out.extend_from_slice(text);
-            } else {
-                append(out, 2 * text.len() + 2, |room| writer.field(text, room).2);
-            }
-            if column + 1 == self.fields.len() {
-                self.ended_bare.store(!writer.should_quote(text), Relaxed);
+            let (mut rest, mut state) = (text.as_bytes(), WriteResult::OutputFull);
+            while state == WriteResult::OutputFull {
+                append(out, (2 * rest.len() + 2).min(STEP_BYTES), |room| {
+                    let (read, written);
+                    (state, read, written) = writer.field(rest, room);
+                    rest = &rest[read..];
+                    written
+                });
+                out.check()?;
             }
         }
         append(out, 3, |room| writer.finish(room).1);
+        Ok(())
     }
 }
 

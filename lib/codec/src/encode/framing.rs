@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use snafu::{OptionExt, Snafu};
+use snafu::Snafu;
 use vector_gcp_event::Event;
 
 use super::{AsciiChar, EncodeError, Encoder};
@@ -92,9 +92,8 @@ impl OutputFraming {
                 let body = out.len() + 4;
                 out.resize(body, 0);
                 encoder.encode(event, out)?;
-                let too_long =
-                    super::MismatchSnafu { codec: "length-delimited", reason: "it is over 4 GiB" };
-                let length = u32::try_from(out.len() - body).ok().context(too_long)?;
+                // An encoder's limit is far below 4 GiB.
+                let length = (out.len() - body) as u32;
                 out[body - 4..body].copy_from_slice(&length.to_be_bytes());
             }
         }

@@ -1,56 +1,39 @@
 //! From an event to the bytes that a sink sends.
 
+mod avro;
 mod config;
 mod csv;
+mod error;
+mod exact;
+mod fields;
 mod framing;
+mod logfmt;
 mod projection;
+mod protobuf;
+mod timestamps;
 
-use std::borrow::Cow;
-
-use apache_avro::writer::datum::GenericDatumWriter;
-use prost::Message;
-use snafu::{OptionExt, Snafu};
-use vector_gcp_event::{Event, EventKind, FieldPath, metric::Metric};
-use vrl::{core::encode_logfmt, protobuf::encode as protobuf, value::Value};
+use std::{borrow::Cow, io::Write, sync::Arc};
 
 pub use config::{AsciiChar, EncodingConfig, EncodingConfigError};
+pub use error::{EncodeError, Misfit};
+use error::{NoMessageSnafu, Result};
 pub use framing::{NoDelimiterError, OutputFraming, OutputFramingConfig};
 use projection::Projection;
+use snafu::OptionExt;
+use timestamps::TimestampFormat;
+use vector_gcp_event::{Event, EventKind, FieldPath, Output, metric::Metric};
 
-/// Why an event has no encoding.
-#[derive(Debug, Snafu)]
-pub enum EncodeError {
-    /// `text` and `raw_message` found nothing to write.
-    #[snafu(display(
-        "the event has no `{key}` field for its codec to send: set that field, or use `encoding.codec = \"json\"`"
-    ))]
-    NoMessage {
-        /// The message field.
-        key: String,
-    },
-    /// The codec takes only logs and traces.
-    #[snafu(display("the event is a metric, which only the `json` and `text` codecs can write"))]
-    Metric,
-    /// The event does not fit the codec's schema.
-    #[snafu(display("the event does not fit the {codec} encoding: {reason}"))]
-    Mismatch {
-        /// The codec's name.
-        codec: &'static str,
-        /// The codec's account.
-        reason: String,
-    },
-}
+/// The longest encoding of one event, unless its sink has a lower limit. The longest line that a
+/// source reads fits with every character escaped by a backslash, or as a dead letter.
+const MAX_BYTES: usize = 256 << 20;
 
-fn mismatch<E: ToString>(codec: &'static str) -> impl Fn(E) -> EncodeError {
-    move |error| EncodeError::Mismatch { codec, reason: error.to_string() }
-}
-
-/// Writes events in one format.
+/// Writes events in one format. What it writes depends on the event alone.
 #[derive(Clone, Debug)]
 pub struct Encoder {
     format: Format,
     projection: Projection,
     all_tag_values: bool,
+    limit: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -61,25 +44,32 @@ enum Format {
     RawMessage(FieldPath),
     Logfmt,
     Csv(Box<csv::Csv>),
-    Protobuf(prost_reflect::MessageDescriptor, protobuf::Options),
-    Avro(Box<apache_avro::Schema>),
+    /// The formats with a schema apply `timestamp_format` themselves, since a field may have a unit
+    /// of time of its own.
+    Protobuf(Arc<protobuf::Schema>, TimestampFormat),
+    Avro(Arc<avro::Schema>, TimestampFormat),
 }
 
 impl Encoder {
+    /// Gives up on an event once it has taken more than `bytes`.
+    pub fn with_limit(self, bytes: usize) -> Self {
+        Self { limit: bytes.min(MAX_BYTES), ..self }
+    }
+
     /// Appends the event. After an error, `out` may end in part of it.
-    pub fn encode(&self, event: &Event, out: &mut Vec<u8>) -> Result<(), EncodeError> {
-        if let Some(metric) = event.as_metric() {
-            return self.encode_metric(metric, out);
-        }
+    pub fn encode(&self, event: &Event, out: &mut Vec<u8>) -> Result {
+        let out = &mut Output::new(out, self.limit);
         match (event.kind(), &self.format) {
+            _ if let Some(metric) = event.as_metric() => self.write_metric(metric, out)?,
             (EventKind::Log, Format::Json) if self.projection.only_picks_top_level() => {
-                event.write_json(|name| self.projection.keeps(name), out);
-                Ok(())
+                event.write_json(|name| self.projection.keeps(name), out)
             }
-            _ if self.projection.is_identity() => self.write(event, out),
-            (EventKind::Trace, _) => self.write(event, out),
-            _ => self.write(&Event::log(self.projection.apply(event.value().into_owned())), out),
+            (EventKind::Log, _) if !self.projection.is_identity() => {
+                self.write(&self.projection.apply(event)?, out)?
+            }
+            _ => self.write(event, out)?,
         }
+        Ok(out.check()?)
     }
 
     /// The media type of what [`encode`](Self::encode) writes.
@@ -88,126 +78,52 @@ impl Encoder {
             Format::Json | Format::PrettyJson => "application/json",
             Format::Text(_) | Format::RawMessage(_) | Format::Logfmt => "text/plain",
             Format::Csv(_) => "text/csv",
-            Format::Protobuf(..) | Format::Avro(_) => "application/octet-stream",
+            Format::Protobuf(..) | Format::Avro(..) => "application/octet-stream",
         }
     }
 
     /// Whether the output may hold any byte, so that no delimiter can frame it.
     pub fn is_binary(&self) -> bool {
-        matches!(self.format, Format::Protobuf(..) | Format::Avro(_))
+        matches!(self.format, Format::Protobuf(..) | Format::Avro(..))
     }
 
-    fn write(&self, event: &Event, out: &mut Vec<u8>) -> Result<(), EncodeError> {
+    /// Where a writer's only way to fail is `out`, the caller's check of it reports that.
+    fn write(&self, event: &Event, out: &mut Output<'_>) -> Result {
         match &self.format {
             Format::Json => event.write_json(|_| true, out),
             Format::PrettyJson => {
-                serde_json::to_writer_pretty(out, &event.value()).map_err(mismatch("json"))?
+                if event.estimated_size() > out.room() {
+                    // Serde would copy a string that is not UTF-8 before it met the limit.
+                    let start = out.len();
+                    event.write_json(|_| true, out);
+                    out.check()?;
+                    out.truncate(start);
+                }
+                serde_json::to_writer_pretty(out, &event.value()).ok();
             }
             Format::Text(key) | Format::RawMessage(key) => {
-                event
-                    .field(key)
-                    .with_context(|| NoMessageSnafu { key: key.to_string() })?
-                    .write_to(out);
+                let missing = || NoMessageSnafu { key: key.to_string() };
+                event.field(key).with_context(missing)?.write_to(out)?;
             }
-            Format::Logfmt => {
-                let line =
-                    encode_logfmt::encode_value(&event.value()).map_err(mismatch("logfmt"))?;
-                out.extend_from_slice(line.as_bytes());
-            }
-            Format::Csv(csv) => csv.write(event, out),
-            Format::Protobuf(descriptor, options) => {
-                protobuf::encode_message(descriptor, event.value().into_owned(), options)
-                    .map_err(mismatch("protobuf"))?
-                    .encode(out)
-                    .map_err(mismatch("protobuf"))?;
-            }
-            Format::Avro(schema) => {
-                write_avro(schema, &event.value(), out).map_err(mismatch("avro"))?
-            }
+            Format::Logfmt => logfmt::write(&event.value(), out)?,
+            Format::Csv(csv) => csv.write(event, out)?,
+            Format::Protobuf(schema, times) => protobuf::write(schema, *times, event, out)?,
+            Format::Avro(schema, times) => avro::write(schema, *times, event, out)?,
         }
         Ok(())
     }
 
-    fn encode_metric(&self, metric: &Metric, out: &mut Vec<u8>) -> Result<(), EncodeError> {
+    fn write_metric(&self, metric: &Metric, out: &mut Output<'_>) -> Result {
         let mut metric = Cow::Borrowed(metric);
         if !self.all_tag_values {
             metric.to_mut().reduce_tags();
         }
         match self.format {
-            Format::Json => serde_json::to_writer(out, &metric).map_err(mismatch("json")),
-            Format::PrettyJson => {
-                serde_json::to_writer_pretty(out, &metric).map_err(mismatch("json"))
-            }
-            Format::Text(_) => {
-                out.extend_from_slice(metric.to_string().as_bytes());
-                Ok(())
-            }
-            _ => MetricSnafu.fail(),
-        }
-    }
-}
-
-fn write_avro(
-    schema: &apache_avro::Schema,
-    value: &Value,
-    out: &mut Vec<u8>,
-) -> apache_avro::AvroResult<()> {
-    let datum = apache_avro::to_value(value)?.resolve(schema)?;
-    GenericDatumWriter::builder(schema).build()?.write_value_ref(out, &datum).map(drop)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use vector_gcp_event::LogSchema;
-
-    fn encode(config: serde_json::Value, event: serde_json::Value) -> Result<Vec<u8>, EncodeError> {
-        let config: EncodingConfig = serde_json::from_value(config).unwrap();
-        let mut out = Vec::new();
-        config.build(&LogSchema::default()).unwrap().encode(&Event::log(event.into()), &mut out)?;
-        Ok(out)
-    }
-
-    #[test]
-    fn text_without_a_message_is_an_error() {
-        let error = encode(json!({"codec": "text"}), json!({"msg": "a"})).unwrap_err();
-        assert!(error.to_string().contains("no `message` field"));
-    }
-
-    #[test]
-    fn avro_writes_a_bare_datum_and_refuses_a_misfit() {
-        let schema = r#"{"type":"record","name":"r","fields":[{"name":"a","type":"string"},{"name":"n","type":"long"}]}"#;
-        let config = json!({"codec": "avro", "avro": {"schema": schema}});
-        assert_eq!(
-            encode(config.clone(), json!({"a": "hi", "n": 3, "extra": 1})).unwrap(),
-            b"\x04hi\x06"
-        );
-        assert!(encode(config, json!({"a": "hi"})).is_err());
-    }
-
-    #[test]
-    fn protobuf_follows_the_descriptor_and_refuses_a_misfit() {
-        use prost_reflect::prost_types::*;
-        let field = FieldDescriptorProto {
-            name: Some("n".into()),
-            number: Some(1),
-            r#type: Some(field_descriptor_proto::Type::Int64.into()),
-            ..Default::default()
+            Format::Json => serde_json::to_writer(out, &metric).ok(),
+            Format::PrettyJson => serde_json::to_writer_pretty(out, &metric).ok(),
+            Format::Text(_) => write!(out, "{metric}").ok(),
+            _ => return Err(EncodeError::Metric),
         };
-        let message =
-            DescriptorProto { name: Some("M".into()), field: vec![field], ..Default::default() };
-        let file = FileDescriptorProto {
-            name: Some("m.proto".into()),
-            message_type: vec![message],
-            ..Default::default()
-        };
-        let descriptors = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&descriptors, FileDescriptorSet { file: vec![file] }.encode_to_vec())
-            .unwrap();
-        let config = json!({"codec": "protobuf", "protobuf": {"desc_file": descriptors.path(), "message_type": "M"}});
-        assert_eq!(encode(config.clone(), json!({"n": 5})).unwrap(), [8, 5]);
-        assert!(encode(config, json!({"n": [1]})).is_err());
+        Ok(())
     }
 }

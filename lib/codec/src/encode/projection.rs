@@ -1,28 +1,15 @@
 //! Chooses a log's fields and the form of its timestamps, before a codec sees it.
 
-use chrono::{DateTime, Utc};
-use schemars::JsonSchema;
-use serde::Deserialize;
-use vector_gcp_event::FieldPath;
+use vector_gcp_event::{Event, EventKind, FieldPath};
 use vrl::value::{ObjectMap, Value};
+
+use super::{error::Result, timestamps::TimestampFormat};
 
 #[derive(Clone, Debug)]
 pub(super) struct Projection {
     pub only: Option<Vec<FieldPath>>,
     pub except: Vec<FieldPath>,
     pub timestamps: TimestampFormat,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum TimestampFormat {
-    #[default]
-    Rfc3339,
-    Unix,
-    UnixMs,
-    UnixUs,
-    UnixNs,
-    UnixFloat,
 }
 
 impl Projection {
@@ -43,7 +30,8 @@ impl Projection {
         !listed(&self.except) && self.only.as_deref().is_none_or(listed)
     }
 
-    pub fn apply(&self, mut log: Value) -> Value {
+    pub fn apply(&self, event: &Event) -> Result<Event> {
+        let mut log = event.value().into_owned();
         for path in &self.except {
             log.remove(&**path, false);
         }
@@ -56,34 +44,8 @@ impl Projection {
             }
         }
         if self.timestamps != TimestampFormat::Rfc3339 {
-            self.timestamps.apply(&mut log);
+            self.timestamps.apply(&mut log)?;
         }
-        log
-    }
-}
-
-impl TimestampFormat {
-    fn apply(self, value: &mut Value) {
-        match value {
-            Value::Timestamp(time) => *value = self.format(*time),
-            Value::Object(object) => object.values_mut().for_each(|value| self.apply(value)),
-            Value::Array(array) => array.iter_mut().for_each(|value| self.apply(value)),
-            _ => {}
-        }
-    }
-
-    fn format(self, time: DateTime<Utc>) -> Value {
-        match self {
-            Self::Rfc3339 => time.into(),
-            Self::Unix => time.timestamp().into(),
-            Self::UnixMs => time.timestamp_millis().into(),
-            Self::UnixUs => time.timestamp_micros().into(),
-            // Outside the years 1677 to 2262 nanoseconds overflow an integer.
-            Self::UnixNs => time.timestamp_nanos_opt().map_or_else(
-                || Value::from_f64_or_zero(time.timestamp_micros() as f64 * 1e3),
-                Value::from,
-            ),
-            Self::UnixFloat => Value::from_f64_or_zero(time.timestamp_micros() as f64 / 1e6),
-        }
+        Ok(Event::tree(EventKind::Log, log, event.metadata().into_owned()))
     }
 }

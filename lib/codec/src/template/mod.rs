@@ -12,8 +12,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use snafu::{OptionExt, ResultExt, Snafu, ensure};
 pub use url::UrlTemplate;
-use vector_gcp_event::{Event, Field, FieldPath, LogSchema, PathError, TargetPath};
+use vector_gcp_event::{
+    Event, Field, FieldPath, LogSchema, Output, PathError, TargetPath, TooLong,
+};
 use vrl::compiler::TimeZone;
+
+/// The longest text that a template gives. No name, attribute, header or URL is nearly so long.
+pub const MAX_RENDERED_BYTES: usize = 1 << 20;
 
 /// A template as the config spells it.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -71,6 +76,12 @@ pub enum RenderError {
     Missing {
         /// The field.
         path: String,
+    },
+    /// The result is past [`MAX_RENDERED_BYTES`].
+    #[snafu(transparent)]
+    TooLong {
+        /// The limit.
+        source: TooLong,
     },
     /// The result is not text.
     #[snafu(display("the value is not UTF-8"))]
@@ -193,21 +204,22 @@ impl Template {
     fn render_with<'a>(
         &self,
         event: &Event,
-        out: &'a mut Vec<u8>,
-        write: impl Fn(&Field<'_>, &mut Vec<u8>),
+        buffer: &'a mut Vec<u8>,
+        write: impl Fn(&Field<'_>, &mut Output<'_>) -> Result<(), TooLong>,
     ) -> Result<&'a str, RenderError> {
-        out.clear();
+        buffer.clear();
+        let out = &mut Output::new(buffer, MAX_RENDERED_BYTES);
         for part in &self.parts {
             match part {
                 Part::Literal(text) => out.extend_from_slice(text.as_bytes()),
                 Part::Time(items) => out.extend_from_slice(self.time(event, items).as_bytes()),
                 Part::Field(path) => {
                     let field = event.get(path).filter(|field| !field.is_null());
-                    write(&field.with_context(|| MissingSnafu { path: path.to_string() })?, out);
+                    write(&field.with_context(|| MissingSnafu { path: path.to_string() })?, out)?;
                 }
             }
         }
-        str::from_utf8(out).ok().context(NotUtf8Snafu)
+        str::from_utf8(buffer).ok().context(NotUtf8Snafu)
     }
 
     fn time(&self, event: &Event, items: &[Item<'static>]) -> String {

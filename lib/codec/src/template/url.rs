@@ -2,11 +2,11 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use snafu::ensure;
-use vector_gcp_event::Event;
+use vector_gcp_event::{Event, Output};
 
 use super::{
-    Confinement, Part, PathStructureSnafu, RenderError, Template, TemplateError, TemplateText,
-    UnconfinedSnafu, split,
+    Confinement, MAX_RENDERED_BYTES, Part, PathStructureSnafu, RenderError, Template,
+    TemplateError, TemplateText, UnconfinedSnafu, split,
 };
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -51,9 +51,8 @@ impl UrlTemplate {
         }
         let url = self.template.render_with(event, &mut buffer, |field, out| {
             let mut value = Vec::new();
-            field.write_to(&mut value);
-            percent_encode(&value, RESERVED)
-                .for_each(|piece| out.extend_from_slice(piece.as_bytes()));
+            field.write_to(&mut Output::new(&mut value, MAX_RENDERED_BYTES))?;
+            percent_encode(&value, RESERVED).try_for_each(|piece| out.put(piece.as_bytes()))
         })?;
         ensure!(vanishing_segments(url) == vanishing_segments(&self.sample), PathStructureSnafu);
         Ok(url.to_owned())

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use vrl::value::Value;
 
+use crate::{Output, TooLong, json};
+
 /// A field of an event, borrowed where possible.
 #[derive(Clone, Debug)]
 pub struct Field<'a>(Form<'a>);
@@ -30,12 +32,16 @@ impl<'a> Field<'a> {
     }
 
     /// Appends it as Vector shows a value: strings as they are, objects and arrays as JSON.
-    pub fn write_to(&self, out: &mut Vec<u8>) {
+    pub fn write_to(&self, out: &mut Output<'_>) -> Result<(), TooLong> {
         match &self.0 {
-            Form::Text { text, .. } => out.extend_from_slice(text),
+            Form::Text { text, .. } => out.put(text),
+            Form::Value(value) if value.is_object() || value.is_array() => {
+                json::write_value(value, out);
+                out.check()
+            }
             Form::Value(value) => match value.as_bytes() {
-                Some(text) => out.extend_from_slice(text),
-                None => out.extend_from_slice(value.to_string_lossy().as_bytes()),
+                Some(text) => out.put(text),
+                None => out.put(value.to_string_lossy().as_bytes()),
             },
         }
     }

@@ -13,7 +13,10 @@ use vrl::{
 };
 
 use super::{Edits, Field, SourceFields};
-use crate::json::{self, Member};
+use crate::{
+    Output,
+    json::{self, Member},
+};
 
 /// What the logs of one batch share.
 #[derive(Debug)]
@@ -71,7 +74,7 @@ impl FlatFields {
             let name = field.path.top_level()?;
             if field.overwrites || !by_name.contains_key(name) {
                 let mut json = json_key(name);
-                json::write_value(&field.value, &mut json);
+                json::write_value(&field.value, &mut Output::unlimited(&mut json));
                 json.push(b',');
                 let (value, overwrites) = (field.value.clone(), field.overwrites);
                 by_name.insert(name, FlatField { name: name.into(), value, json, overwrites });
@@ -133,7 +136,7 @@ impl Lazy {
     }
 
     /// Appends the top-level fields that `keep` accepts, as a JSON object.
-    pub fn write_json(&self, keep: impl Fn(&[u8]) -> bool, out: &mut Vec<u8>) {
+    pub fn write_json(&self, keep: impl Fn(&[u8]) -> bool, out: &mut Output<'_>) {
         let text = &self.chunk.text;
         out.push(b'{');
         self.for_each(|name, entry| match entry {
@@ -143,7 +146,7 @@ impl Lazy {
                 json::write_lossy_str(&text[self.range.clone()], out);
                 out.push(b',');
             }
-            Entry::Member(member) => out.extend_from_slice(member.json(text)),
+            Entry::Member(member) => out.put(member.json(text)).unwrap_or_default(),
             Entry::Source(field) => out.extend_from_slice(&field.json),
             Entry::Edited(value) => {
                 json::write_str(name, out);

@@ -11,6 +11,7 @@ mod write;
 
 pub(crate) use normalize::{Member, Objects};
 pub(crate) use read::{find, read};
+pub use write::escaped_len;
 pub(crate) use write::{
     close, estimated_size, write_lossy_str, write_object, write_str, write_value,
 };

@@ -1,16 +1,24 @@
-//! Appends JSON to a buffer.
+//! Appends JSON to a buffer. What is given an [`Output`] stops at its limit, which the caller checks.
 
 use vrl::value::{ObjectMap, Value, value::simdutf_bytes_utf8_lossy};
 
-pub(crate) fn write_value(value: &Value, out: &mut Vec<u8>) {
+use crate::Output;
+
+/// The longest escape of one byte: `\u0001`.
+const MAX_ESCAPE_BYTES: usize = 6;
+
+pub(crate) fn write_value(value: &Value, out: &mut Output<'_>) {
     match value {
         Value::Bytes(text) => write_lossy_str(text, out),
-        Value::String(text) => write_str(text.as_bytes(), out),
+        Value::String(text) => write_limited_str(text.as_bytes(), out),
         Value::Integer(number) => write_integer(*number, out),
         Value::Object(object) => write_object(object, keep_all, out),
         Value::Array(array) => {
             out.push(b'[');
             for value in array {
+                if out.check().is_err() {
+                    return;
+                }
                 write_value(value, out);
                 out.push(b',');
             }
@@ -24,10 +32,13 @@ fn keep_all(_: &[u8]) -> bool {
     true
 }
 
-pub(crate) fn write_object(object: &ObjectMap, keep: impl Fn(&[u8]) -> bool, out: &mut Vec<u8>) {
+pub(crate) fn write_object(object: &ObjectMap, keep: impl Fn(&[u8]) -> bool, out: &mut Output<'_>) {
     out.push(b'{');
     for (key, value) in object.iter().filter(|(key, _)| keep(key.as_bytes())) {
-        write_str(key.as_bytes(), out);
+        if out.check().is_err() {
+            return;
+        }
+        write_limited_str(key.as_bytes(), out);
         out.push(b':');
         write_value(value, out);
         out.push(b',');
@@ -51,8 +62,39 @@ pub(crate) fn close(bracket: u8, out: &mut Vec<u8>) {
 }
 
 /// Appends a string, with U+FFFD for whatever is not UTF-8.
-pub(crate) fn write_lossy_str(text: &[u8], out: &mut Vec<u8>) {
-    write_str(simdutf_bytes_utf8_lossy(text).as_bytes(), out);
+pub(crate) fn write_lossy_str(text: &[u8], out: &mut Output<'_>) {
+    if fits(text, out) {
+        write_str(simdutf_bytes_utf8_lossy(text).as_bytes(), out);
+    }
+}
+
+fn write_limited_str(text: &[u8], out: &mut Output<'_>) {
+    if fits(text, out) {
+        write_str(text, out);
+    }
+}
+
+/// Only a string that might not fit is measured.
+#[inline]
+fn fits(text: &[u8], out: &mut Output<'_>) -> bool {
+    text.len() <= out.room() / MAX_ESCAPE_BYTES
+        || out.fits(text.len()).and_then(|()| out.fits(escaped_len(text))).is_ok()
+}
+
+/// The length of a string's content in JSON.
+pub fn escaped_len(text: &[u8]) -> usize {
+    let escaped = |byte| match byte {
+        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => 2,
+        ..0x20 => MAX_ESCAPE_BYTES,
+        _ => 1,
+    };
+    let replacement = char::REPLACEMENT_CHARACTER.len_utf8();
+    text.utf8_chunks()
+        .map(|chunk| {
+            let invalid = if chunk.invalid().is_empty() { 0 } else { replacement };
+            chunk.valid().bytes().map(escaped).sum::<usize>() + invalid
+        })
+        .sum()
 }
 
 /// Appends a string that is known to be UTF-8.

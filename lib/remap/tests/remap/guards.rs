@@ -29,7 +29,9 @@ fn remap(source: &str, input: impl Into<Value>) -> Result<String, String> {
             assert!(output.is_empty() && *event.value() == before && !stop.is_abort());
             return Err(stop.to_string());
         }
-        output.iter().for_each(|event| event.clone().write_json(|_| true, &mut json));
+        output.iter().for_each(|event| {
+            event.clone().write_json(|_| true, &mut vector_gcp_event::Output::unlimited(&mut json))
+        });
         Ok(String::from_utf8(json).unwrap())
     })
 }

@@ -1,0 +1,9 @@
+//! The `avro` codec: one bare datum of the configured schema.
+
+mod binary;
+mod scalar;
+mod schema;
+mod union;
+
+pub(super) use binary::write;
+pub(super) use schema::Schema;
