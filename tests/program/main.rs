@@ -27,5 +27,6 @@ mod pubsub;
 mod secrets;
 mod stdin;
 mod support;
+mod upgrade;
 mod vector_source;
 mod vrl;
