@@ -1,18 +1,12 @@
 //! The `vector-gcp` program: runs Vector's pipelines and delivers to Pub/Sub and Cloud Tasks.
 //!
-//! [`cli`] reads the command line, [`config`] turns files into checked components, and
-//! [`topology`] connects and runs them. The components are in [`sources`], [`transforms`] and
-//! [`sinks`], and [`component`] is what they implement.
+//! [`cli`] reads the command line and runs a config on `vector_gcp_topology`. The [`catalog`] lists
+//! the components that a config can name, which are in [`sources`], [`transforms`] and [`sinks`].
 
+mod catalog;
 mod cli;
-mod component;
-mod config;
-mod data_dir;
-mod server;
 mod sinks;
 mod sources;
-mod telemetry;
-mod topology;
 mod transforms;
 
 #[global_allocator]

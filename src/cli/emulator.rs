@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf};
 use tempfile::TempDir;
 use vector_gcp_emulator::{Builder, Emulator, Retention};
 
-use super::{Exit, output::print_data, signals::Signals};
+use super::{exit::Exit, output::print_data, signals::Signals};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use vector_gcp_component::Invocation;
 use vector_gcp_config::{Diagnostics, Format, Loader};
+use vector_gcp_topology::Config;
 
-use super::{Exit, toggle};
-use crate::config::{Config, Invocation};
+use super::{exit::Exit, flags::toggle};
+use crate::catalog::CATALOG;
 
 const DEFAULT_CONFIG: &str = "/etc/vector/vector.yaml";
 
@@ -86,7 +88,10 @@ impl ConfigFiles {
 
     /// Loads and checks the config, and prints its mistakes if it has any.
     pub(super) fn load(&self, secrets: Secrets, invocation: Invocation) -> Result<Config, Exit> {
-        self.loader(secrets).load().and_then(|root| Config::new(root, invocation)).map_err(reject)
+        self.loader(secrets)
+            .load()
+            .and_then(|root| Config::new(root, invocation, &CATALOG))
+            .map_err(reject)
     }
 }
 

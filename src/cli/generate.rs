@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use serde_json::json;
+use vector_gcp_component::{BoxError, Kind};
 use vector_gcp_config::{Diagnostic, Diagnostics, Node};
+use vector_gcp_topology::Config;
 
-use super::{Exit, emit};
-use crate::{
-    component::{BoxError, Kind},
-    config::{Config, catalog},
-};
+use super::{exit::Exit, output::emit};
+use crate::catalog::CATALOG;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -73,9 +72,9 @@ fn components(expression: &str) -> Result<Vec<String>, Diagnostics> {
                 let problem = format!("`{id}` cannot be an id: use letters, digits, `_` and `-`");
                 return Err(Diagnostic::error(problem).into());
             }
-            let known = catalog::find(kind, name).ok_or_else(|| {
+            let known = CATALOG.find(kind, name).ok_or_else(|| {
                 Diagnostic::error(format!("vector-gcp has no {kind} of type `{name}`"))
-                    .with_help(catalog::choices(kind, name))
+                    .with_help(CATALOG.choices(kind, name))
             })?;
             let inputs = match kind {
                 Kind::Source => String::new(),
@@ -97,7 +96,7 @@ fn components(expression: &str) -> Result<Vec<String>, Diagnostics> {
 
 /// How `inputs` name what a transform emits.
 fn output(id: &str, section: &str) -> Result<String, Diagnostics> {
-    let config = Config::transforms(parse(section)?, Default::default())?;
+    let config = Config::transforms(parse(section)?, Default::default(), &CATALOG)?;
     let has_default = config.components.iter().any(|transform| transform.ports().contains(&None));
     Ok(if has_default { id.into() } else { format!("{id}.*") })
 }

@@ -1,12 +1,12 @@
 //! `vector-gcp graph`.
 
+use vector_gcp_component::{Invocation, Kind};
+use vector_gcp_topology::Component;
+
 use super::{
-    Exit, emit,
+    exit::Exit,
     files::{ConfigPaths, Secrets},
-};
-use crate::{
-    component::Kind,
-    config::{Component, Invocation},
+    output::emit,
 };
 
 #[derive(Debug, clap::Args)]

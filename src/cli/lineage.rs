@@ -2,13 +2,14 @@
 
 use chrono::Utc;
 use serde_json::json;
+use vector_gcp_component::{Invocation, Role};
 use vector_gcp_sink::Dataset;
 
 use super::{
-    Exit, emit,
+    exit::Exit,
     files::{ConfigPaths, Secrets},
+    output::emit,
 };
-use crate::{component::Role, config::Invocation};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -1,9 +1,10 @@
 //! `vector-gcp list`.
 
 use serde_json::{Map, Value};
+use vector_gcp_component::Kind;
 
-use super::{Exit, emit};
-use crate::{component::Kind, config::catalog};
+use super::{exit::Exit, output::emit};
+use crate::catalog::CATALOG;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -22,7 +23,7 @@ enum Format {
 
 pub(super) fn run(args: &Args) -> Result<(), Exit> {
     let names = |kind| {
-        let mut names: Vec<_> = catalog::types(kind).iter().map(|known| known.name).collect();
+        let mut names: Vec<_> = CATALOG.types(kind).iter().map(|known| known.name).collect();
         names.sort_unstable();
         names
     };

@@ -1,7 +1,10 @@
 //! The command line. With no subcommand, the program runs the pipeline.
 
+mod api;
 mod emulator;
+mod exit;
 mod files;
+mod flags;
 mod generate;
 mod graph;
 mod lineage;
@@ -12,20 +15,24 @@ mod replay;
 mod run;
 mod schema;
 mod signals;
+mod supervisor;
 mod test;
 mod tuning;
+mod unit_test;
 mod validate;
 
-use std::{fmt::Display, num::NonZeroUsize, process::ExitCode};
+use std::{num::NonZeroUsize, process::ExitCode};
 
 use clap::{
-    Args, CommandFactory, FromArgMatches, Parser, Subcommand, builder::BoolishValueParser,
-    error::ErrorKind, parser::ValueSource,
+    Args, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind, parser::ValueSource,
 };
-use output::{emit, print};
-use vector_gcp_telemetry::{LogArgs, Registry, scrub};
+use exit::Exit;
+use output::emit;
+use vector_gcp_component::Invocation;
+use vector_gcp_telemetry::{LogArgs, Registry};
 
-use crate::config::Invocation;
+/// Each worker has jobs in flight, so memory grows with their number.
+const MAX_DEFAULT_THREADS: usize = 8;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,7 +54,7 @@ struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     run: run::Args,
-    /// Worker threads; by default one for every two cores, up to 4
+    /// Worker threads; by default one for each core, up to 8
     #[arg(short, long, env = "VECTOR_THREADS")]
     threads: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -78,30 +85,6 @@ enum Command {
     Completion { shell: clap_complete::Shell },
 }
 
-/// How a command fails, once it has said why.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    /// Something was not delivered.
-    Incomplete = 1,
-    /// The result could not be made or written.
-    Output = 70,
-    /// The config is wrong, or does not fit this machine.
-    Config = 78,
-}
-
-impl Exit {
-    /// Prints the reason whatever the log level, as the command's last word.
-    fn because(self, reason: impl Display) -> Self {
-        eprintln!("error: {}", scrub(reason));
-        self
-    }
-}
-
-/// Lets a switch's environment twin be `1` or `0` as well as `true` or `false`.
-fn toggle() -> BoolishValueParser {
-    BoolishValueParser::new()
-}
-
 /// Refuses a run flag in front of a subcommand, which would never see it.
 fn parse() -> Cli {
     let mut command = Cli::command();
@@ -128,10 +111,8 @@ pub fn main() -> ExitCode {
     registry.install();
     let invocation = Invocation { secrets, registry, ..Invocation::default() };
 
-    // Reading, syncing and the kernel's networking run beside the workers, a pipeline has few busy
-    // tasks, and events that cross between cores cost more CPU.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = cli.threads.map_or((cores / 2).clamp(1, 4), usize::from);
+    let threads = cli.threads.map_or(cores.min(MAX_DEFAULT_THREADS), usize::from);
     let result = match tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
         .enable_all()

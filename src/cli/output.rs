@@ -9,7 +9,7 @@ use std::{
 
 use vector_gcp_telemetry::scrub;
 
-use super::Exit;
+use super::exit::Exit;
 
 /// Prints one line of a running commentary.
 pub(super) fn print(line: impl Display) {

@@ -7,8 +7,7 @@ use std::{
 
 use tokio_util::task::AbortOnDropHandle;
 use vector_gcp_telemetry::Registry;
-
-use crate::config::Config;
+use vector_gcp_topology::Config;
 
 const REFRESH: Duration = Duration::from_millis(250);
 const WIPE_LINE: &str = "\r\x1b[K";

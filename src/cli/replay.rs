@@ -1,24 +1,17 @@
 //! `vector-gcp replay`.
 
-use std::{
-    fmt::Display,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
 use tokio::io::AsyncReadExt;
 use vector_gcp_codec::decode::{FrameLimit, Framer, Frames};
-use vector_gcp_sink::Outcome;
+use vector_gcp_component::{BoxError, Invocation, Replay, Role, StillDead};
+use vector_gcp_telemetry::scrub;
 
 use super::{
-    Exit,
+    exit::Exit,
     files::{ConfigFiles, Secrets},
     output::print_data,
-};
-use crate::{
-    component::{BoxError, Role},
-    config::Invocation,
-    sinks::{Letter, Replayer},
 };
 
 const READ_BYTES: usize = 1 << 20;
@@ -35,16 +28,9 @@ pub struct Args {
     files: Vec<PathBuf>,
 }
 
-struct Replay {
-    sink: Replayer,
-    failed: u64,
-}
-
-/// Where a letter was read, and its text.
-struct Line<'a> {
-    file: &'a Path,
-    number: u64,
-    text: Bytes,
+struct Run {
+    sink: Box<dyn Replay>,
+    failed: usize,
 }
 
 pub(super) async fn run(args: Args, invocation: Invocation) -> Result<(), Exit> {
@@ -62,7 +48,7 @@ pub(super) async fn run(args: Args, invocation: Invocation) -> Result<(), Exit> 
         ))
     };
     let sink = sink.ok_or_else(no_sink)?.await.map_err(|error| Exit::Config.because(error))?;
-    let mut replay = Replay { sink, failed: 0 };
+    let mut replay = Run { sink, failed: 0 };
 
     let mut result = Ok(());
     for file in &args.files {
@@ -73,7 +59,7 @@ pub(super) async fn run(args: Args, invocation: Invocation) -> Result<(), Exit> 
             break;
         }
     }
-    let totals = replay.sink.writer.totals();
+    let totals = replay.sink.totals();
     eprintln!(
         "{} delivered, {} skipped, {} still failing",
         totals.delivered, totals.skipped, replay.failed
@@ -81,7 +67,7 @@ pub(super) async fn run(args: Args, invocation: Invocation) -> Result<(), Exit> 
     if replay.failed == 0 { result } else { Err(Exit::Incomplete) }
 }
 
-impl Replay {
+impl Run {
     async fn file(&mut self, file: &Path) -> Result<(), BoxError> {
         // A letter can be larger than the line that it came from.
         let mut framer = Framer::new(b"\n", FrameLimit::Chosen(std::num::NonZeroUsize::MAX));
@@ -89,14 +75,8 @@ impl Replay {
         loop {
             buffer.reserve(READ_BYTES);
             let at_end = reader.read_buf(&mut buffer).await? == 0;
-            while let Some(Frames { bytes, frames, .. }) = framer.split(&mut buffer, at_end)? {
-                let lines = frames.into_iter().map(|frame| Line {
-                    file,
-                    number: frame.number,
-                    text: bytes.slice(frame.range),
-                });
-                self.send(lines.filter(|line| !line.text.trim_ascii().is_empty()).collect())
-                    .await?;
+            while let Some(frames) = framer.split(&mut buffer, at_end)? {
+                self.send(file, frames).await?;
             }
             if at_end {
                 return Ok(());
@@ -104,39 +84,19 @@ impl Replay {
         }
     }
 
-    /// A letter that still fails blocks those behind it on its key, so these go round again.
-    async fn send(&mut self, lines: Vec<Line<'_>>) -> Result<(), BoxError> {
-        let mut waiting: Vec<_> =
-            lines.iter().filter_map(|line| Some((line, self.parse(line)?))).collect();
-        while !waiting.is_empty() {
-            let (lines, letters): (Vec<_>, Vec<_>) = waiting.drain(..).unzip();
-            let receipt = self.sink.writer.submit(&letters).await?;
-            self.sink.writer.hurry();
-            for (outcome, (line, letter)) in
-                receipt.await?.outcomes().zip(lines.into_iter().zip(letters))
-            {
-                match outcome {
-                    Outcome::Failed(failure) => self.fail(line, failure),
-                    Outcome::Blocked(_) => waiting.push((line, letter)),
-                    _ => {}
-                }
-            }
+    async fn send(
+        &mut self,
+        file: &Path,
+        Frames { bytes, frames, .. }: Frames,
+    ) -> Result<(), BoxError> {
+        let lines = frames.into_iter().map(|frame| (frame.number, bytes.slice(frame.range)));
+        let (numbers, letters): (Vec<_>, Vec<_>) =
+            lines.filter(|(_, text)| !text.trim_ascii().is_empty()).unzip();
+        for StillDead { index, reason, letter } in self.sink.send(&letters).await? {
+            eprintln!("{}:{}: {}", file.display(), numbers[index], scrub(reason));
+            print_data(letter);
+            self.failed += 1;
         }
         Ok(())
-    }
-
-    fn parse(&mut self, line: &Line<'_>) -> Option<Letter> {
-        (self.sink.parse)(&line.text).map_err(|error| self.fail(line, error)).ok()
-    }
-
-    fn fail(&mut self, line: &Line<'_>, reason: impl Display) {
-        eprintln!(
-            "{}:{}: {}",
-            line.file.display(),
-            line.number,
-            vector_gcp_telemetry::scrub(reason)
-        );
-        print_data(self.sink.seal.reprint(&line.text));
-        self.failed += 1;
     }
 }

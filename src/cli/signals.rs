@@ -14,8 +14,7 @@ use tokio::{
     time::{Interval, MissedTickBehavior},
 };
 use vector_gcp_config::Loader;
-
-use crate::{component::Role, config::Config};
+use vector_gcp_topology::Config;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Interruption {
@@ -65,14 +64,11 @@ impl Signals {
         }
     }
 
-    /// Makes `--watch-config` notice the files that the config's transforms were made from too.
+    /// Makes `--watch-config` notice the files that the config's components were made from too.
     pub fn watch(&mut self, config: &Config) {
         let Some(watcher) = &mut self.watcher else { return };
-        for component in &config.components {
-            if let Role::Transform(transform) = &component.role {
-                transform.files().into_iter().for_each(|path| watcher.add(path));
-            }
-        }
+        let files = config.components.iter().flat_map(|component| &component.files);
+        files.for_each(|path| watcher.add(path.clone()));
     }
 
     /// As [`next`](Self::next), but a request to reload is kept for later.

@@ -2,12 +2,16 @@
 
 use std::path::PathBuf;
 
+use vector_gcp_component::Invocation;
+use vector_gcp_topology::Config;
+
+use super::unit_test::UnitTest;
 use super::{
-    Exit,
+    exit::Exit,
     files::{ConfigPaths, Secrets, reject},
-    print,
+    output::print,
 };
-use crate::config::{Config, Invocation, unit_test::UnitTest};
+use crate::catalog::CATALOG;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -26,7 +30,8 @@ struct Outcome<'a> {
 
 pub(super) fn run(args: Args, invocation: Invocation) -> Result<(), Exit> {
     let root = args.paths.files().loader(Secrets::Resolve).load();
-    let config = root.and_then(|root| Config::transforms(root, invocation)).map_err(reject)?;
+    let config =
+        root.and_then(|root| Config::transforms(root, invocation, &CATALOG)).map_err(reject)?;
     let tests = UnitTest::all(&config).map_err(reject)?;
     print(if tests.is_empty() { "No tests found." } else { "Running tests" });
 

@@ -2,12 +2,12 @@
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::toggle;
+use super::flags::toggle;
 
 #[derive(Debug, clap::Args)]
 pub struct Tuning {
-    /// Allow as many open files as the hard limit does
-    #[arg(long, env = "VECTOR_RAISE_FD_LIMIT", value_parser = toggle())]
+    // That is always done.
+    #[arg(long, env = "VECTOR_RAISE_FD_LIMIT", value_parser = toggle(), hide = true)]
     raise_fd_limit: bool,
     #[arg(long, env = "VECTOR_WATCH_CONFIG_METHOD", value_parser = ["recommended", "poll"], hide = true)]
     watch_config_method: Option<String>,
@@ -44,12 +44,15 @@ impl Tuning {
             "allocation-tracing",
             "allocations are not traced",
         );
-
-        let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-        if self.raise_fd_limit
-            && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })
-        {
-            tracing::warn!("cannot raise the limit on open files: {error}");
-        }
     }
+}
+
+/// Allows as many open files as the hard limit does, and returns how many that is. The soft limit
+/// is low only for the sake of programs that call `select`.
+pub fn raise_descriptor_limit() -> usize {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+    getrlimit(Resource::Nofile).current.and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX)
 }

@@ -2,19 +2,17 @@
 
 use std::fmt::Display;
 
+use vector_gcp_component::{Context, Invocation, OpenSink, Output, Role, SinkContext, data_dir};
 use vector_gcp_sink::Finding;
+use vector_gcp_topology::{Component, Config, HealthCheck};
 
+use super::unit_test::UnitTest;
 use super::{
-    Exit,
+    exit::Exit,
     files::{ConfigPaths, Secrets, reject},
-    print,
+    output::print,
 };
-use crate::{
-    component::{OpenSink, Role, SinkContext},
-    config::{Component, Config, Invocation, unit_test::UnitTest},
-    data_dir,
-    topology::{HealthCheck, Output, Shutdown},
-};
+use crate::sinks::orphans;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -47,16 +45,15 @@ pub(super) async fn run(args: Args, invocation: Invocation) -> Result<(), Exit> 
         is_sound &= check_directory(component);
         is_sound &= check_sink(component, &config, args.skip_healthchecks).await;
     }
+    for orphan in if args.no_environment { Vec::new() } else { orphans::find(&config) } {
+        print(format_args!("{:6}{orphan}", "WARN"));
+        is_sound &= !args.deny_warnings;
+    }
     if is_sound { Ok(()) } else { Err(Exit::Config) }
 }
 
 fn check_directory(component: &Component) -> bool {
-    let directory = match &component.role {
-        Role::Source(source) => source.data_dir(),
-        Role::Sink(sink) => sink.data_dir(),
-        Role::Transform(_) => None,
-    };
-    match directory.as_deref().map(data_dir::check) {
+    match component.data_dir().as_deref().map(data_dir::check) {
         Some(Err(error)) => verdict(false, format_args!("{}: {error}", component.name())),
         _ => true,
     }
@@ -66,9 +63,9 @@ async fn check_sink(component: &Component, config: &Config, skip_healthchecks: b
     let Role::Sink(sink) = &component.role else { return true };
     let name = component.name();
     let context = SinkContext {
+        context: Context::alone(component.meter()),
+        buffer: component.sink.buffer,
         dead_letters: Output::default(),
-        shutdown: Shutdown::default(),
-        meter: component.meter(),
     };
     // `start` holds the connection that the check uses.
     let OpenSink { health, start: _start } = match sink.open(context).await {

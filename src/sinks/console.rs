@@ -5,13 +5,11 @@ use std::io::{self, Write};
 use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use vector_gcp_component::{BoxError, ComponentType, OpenSink, Options, Role, Sink, SinkContext};
 use vector_gcp_config::Diagnostic;
+use vector_gcp_event::Event;
 
-use super::stream::{self, Format, Group, StreamConfig};
-use crate::{
-    component::{BoxError, ComponentType, OpenSink, Role, Sink, SinkContext},
-    config::Options,
-};
+use super::stream::{self, Format, StreamConfig, Streams, WriteError};
 
 pub const TYPE: ComponentType = ComponentType {
     name: "console",
@@ -53,25 +51,27 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
 impl Sink for Console {
     fn open(&self, context: SinkContext) -> BoxFuture<'_, Result<OpenSink, BoxError>> {
         let console = self.clone();
-        OpenSink::ready(|input| {
-            Ok(stream::run(input, context.meter, move |group| console.print(group)))
-        })
+        OpenSink::ready(|| Ok(stream::start(console, context)))
     }
 }
 
-impl Console {
-    fn print(&self, group: &mut Group<'_>) -> Result<usize, BoxError> {
-        let mut text = Vec::new();
-        for (place, event) in group.events() {
-            self.format.encode(event, &mut text).unwrap_or_else(|error| group.fail(place, error));
-        }
+impl Streams for Console {
+    type Name = ();
+
+    fn format(&self) -> &Format {
+        &self.format
+    }
+
+    fn name(&self, _: &Event, _: &mut Vec<u8>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    fn write(&self, (): &(), bytes: &[u8]) -> Result<(), WriteError> {
         let out: &mut dyn Write = match self.target {
             Target::Stdout => &mut io::stdout().lock(),
             Target::Stderr => &mut io::stderr().lock(),
         };
-        out.write_all(&text)
-            .and_then(|()| out.flush())
-            .map_err(|error| format!("cannot print: {error}"))?;
-        Ok(text.len())
+        let written = out.write_all(bytes).and_then(|()| out.flush());
+        written.map_err(|error| WriteError::Stream(format!("cannot print: {error}")))
     }
 }

@@ -2,15 +2,16 @@
 
 mod cloud_tasks;
 mod console;
+mod encoding;
 mod file;
 mod google;
 mod prometheus_exporter;
 mod pubsub;
 mod stream;
 
-pub use google::{Letter, Replayer};
+pub use google::orphans;
 
-use crate::component::ComponentType;
+use vector_gcp_component::ComponentType;
 
 pub const TYPES: &[ComponentType] =
     &[pubsub::TYPE, cloud_tasks::TYPE, console::TYPE, file::TYPE, prometheus_exporter::TYPE];

@@ -10,6 +10,7 @@ use vector_gcp_codec::{
     encode::Encoder,
     template::{MAX_RENDERED_BYTES, RenderError, Template, TemplateText},
 };
+use vector_gcp_component::{BoxError, ComponentType, Options, Role};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::{Event, Field, Output, TargetPath};
 use vector_gcp_google_sink::CommonOptions;
@@ -21,10 +22,6 @@ use vrl::value::{ObjectMap, Value};
 
 use super::google::{
     Address, Api, Content, Description, GoogleConfig, Invalid, Record, Shared, event_error,
-};
-use crate::{
-    component::{BoxError, ComponentType, Role},
-    config::Options,
 };
 
 pub const TYPE: ComponentType = ComponentType {

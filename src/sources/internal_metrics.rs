@@ -3,20 +3,19 @@
 use std::{sync::Arc, time::Duration};
 
 use chrono::Utc;
-use futures::{FutureExt, StreamExt};
+use futures::StreamExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::MissedTickBehavior;
-use vector_gcp_config::Diagnostic;
-use vector_gcp_event::{Event, Position, metric::TagValues};
-use vector_gcp_sink::Seconds;
-
-use crate::{
-    component::{BoxError, ComponentType, EventTypes, Role, Source, SourceContext, Task},
-    config::{Options, SourceOptions},
-    telemetry::count_event_bytes,
-    topology::{Parcel, relay},
+use vector_gcp_component::{
+    BoxError, ComponentType, Context, EventTypes, Options, Output, Role, Source, SourceOptions,
+    Task,
 };
+use vector_gcp_config::Diagnostic;
+use vector_gcp_event::{Event, Position, Sender, metric::TagValues};
+use vector_gcp_sink::Seconds;
+use vector_gcp_source::{Chunk, Fate, Origin, Relay};
+use vector_gcp_telemetry::Registry;
 
 pub const TYPE: ComponentType = ComponentType {
     name: "internal_metrics",
@@ -56,7 +55,7 @@ impl Default for InternalMetricsConfig {
 struct InternalMetrics {
     namespace: Option<String>,
     period: Duration,
-    registry: vector_gcp_telemetry::Registry,
+    registry: Registry,
     tags: Arc<[(String, TagValues)]>,
 }
 
@@ -81,22 +80,26 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
 }
 
 impl Source for InternalMetrics {
-    fn start(&self, context: SourceContext) -> Result<Task, BoxError> {
-        count_event_bytes();
-        let (source, SourceContext { output, shutdown, .. }) = (self.clone(), context);
-        Ok(async move {
-            let mut ticks = tokio::time::interval(source.period);
-            ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-            let readings = futures::stream::poll_fn(|context| ticks.poll_tick(context).map(Some))
-                .map(|_| Ok(Parcel { events: source.read(), ..Parcel::default() }));
-            relay(readings.take_until(shutdown.begun()), output, &shutdown).await
-        }
-        .boxed())
+    fn start(&self, context: Context, output: Output) -> Result<Task, BoxError> {
+        context.host.sizing.enable();
+        let (source, relay) = (self.clone(), Relay::new(&context, output, Sender::Stops));
+        let mut ticks = tokio::time::interval(source.period);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let ticks = futures::stream::poll_fn(move |context| ticks.poll_tick(context).map(Some));
+        let readings = ticks.map(move |_| Ok(Chunk::of(source.read()).read_from(Superseded)));
+        Ok(relay.run(readings.take_until(context.shutdown.begun())))
     }
 
     fn emits(&self) -> EventTypes {
         EventTypes::Metrics
     }
+}
+
+/// A reading that was interrupted is made up for by the next.
+struct Superseded;
+
+impl Origin for Superseded {
+    fn conclude(self: Box<Self>, _: Fate) {}
 }
 
 impl InternalMetrics {

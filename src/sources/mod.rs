@@ -1,15 +1,13 @@
 //! Where events come from.
 
-mod bad_lines;
 mod demo_logs;
 mod file;
 mod http_server;
 mod internal_metrics;
-mod pieces;
 mod stdin;
 mod vector;
 
-use crate::component::ComponentType;
+use vector_gcp_component::ComponentType;
 
 pub const TYPES: &[ComponentType] = &[
     stdin::TYPE,

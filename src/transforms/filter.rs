@@ -4,15 +4,10 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use vector_gcp_component::{ComponentType, Meter, Options, Role, Transform};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::Event;
 use vector_gcp_remap::{Condition, ConditionConfig};
-
-use crate::{
-    component::{ComponentType, Role, Transform},
-    config::Options,
-    telemetry::Meter,
-};
 
 pub const TYPE: ComponentType = ComponentType {
     name: "filter",

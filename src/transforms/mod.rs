@@ -4,6 +4,6 @@ mod filter;
 mod remap;
 mod route;
 
-use crate::component::ComponentType;
+use vector_gcp_component::ComponentType;
 
 pub const TYPES: &[ComponentType] = &[remap::TYPE, filter::TYPE, route::TYPE];

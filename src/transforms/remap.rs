@@ -8,16 +8,11 @@ use std::{
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use vector_gcp_component::{ComponentType, Meter, Options, Role, Timezone, Transform};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::{Event, LogSchema};
 use vector_gcp_remap::{Program, Stop};
 use vrl::value::Value;
-
-use crate::{
-    component::{ComponentType, Role, Transform},
-    config::{Options, Timezone},
-    telemetry::Meter,
-};
 
 pub const TYPE: ComponentType = ComponentType {
     name: "remap",
@@ -81,6 +76,7 @@ struct Remap {
 fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
     options.ignore("runtime", "VRL has only one");
     let config: RemapConfig = options.finish()?;
+    options.files.extend(config.file.iter().chain(config.files.iter().flatten()).cloned());
     let (option, source) = match (&config.source, &config.file, &config.files) {
         (Some(source), None, None) => ("source", Ok(source.clone())),
         (None, Some(file), None) => ("file", read(file)),
@@ -119,10 +115,6 @@ impl Transform for Remap {
         std::iter::once(None)
             .chain(self.config.reroute_dropped.then(|| Some("dropped".into())))
             .collect()
-    }
-
-    fn files(&self) -> Vec<PathBuf> {
-        self.config.file.iter().chain(self.config.files.iter().flatten()).cloned().collect()
     }
 
     fn apply(&self, events: Vec<Event>, outputs: &mut [Vec<Event>], meter: &Meter) {

@@ -169,6 +169,19 @@ async fn a_full_buffer_goes_on_sending_until_a_reload_has_stored_all_that_was_re
 }
 
 #[tokio::test]
+async fn the_backlog_of_a_renamed_sink_is_reported_with_the_way_to_send_it() {
+    let emulator = emulator().await;
+    let scratch = Scratch::new(&buffered(&emulator, ""));
+    strand(&scratch, &emulator, &["a\nb\n"]).await;
+    scratch.configure(&buffered(&emulator, "").replace("sinks.out", "sinks.renamed"));
+    let advice = ["2 events wait in", "the id `out`"];
+    scratch.run("").await.assert(0, &advice);
+    let validated = scratch.spawn(&["validate", "pipeline.toml"]).finish().await;
+    assert!(advice.iter().all(|text| validated.assert(0, &[]).stdout.contains(text)));
+    scratch.spawn(&["validate", "--deny-warnings", "pipeline.toml"]).finish().await.assert(78, &[]);
+}
+
+#[tokio::test]
 async fn removing_the_buffer_from_the_config_keeps_its_backlog_and_says_so() {
     let emulator = emulator().await;
     let scratch = Scratch::new(&buffered(&emulator, ""));

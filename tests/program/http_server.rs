@@ -90,16 +90,38 @@ async fn a_bad_event_gets_400_with_the_reason_and_the_next_request_succeeds() {
     client.post(good("first")).await.assert(200, "");
 
     let unroutable = client.post(good("neighbour") + "\n{\"message\":\"x\"}").await;
-    unroutable.assert(400, "event 2 (line 3): sink `out`").assert(400, r#""position":2"#);
+    unroutable
+        .assert(400, "event 2 (line 3): it names no destination")
+        .assert(400, r#""position":2"#);
     client.post(good("second")).await.assert(200, "");
 
-    let rejection = Fault::refuse(Code::InvalidArgument, "the schema says no");
+    let rejection = Fault::refuse(Code::InvalidArgument, "projects/demo says no");
     pipeline.emulator.set_faults(faults::next([rejection]));
-    client.post(good("rejected")).await.assert(400, "the schema says no");
+    let rejected = client.post(good("rejected")).await;
+    rejected.assert(400, "its destination rejected it");
+    let unencodable = client.post("{\"to\":\"gs\"}").await;
+    for answer in [unroutable, rejected, unencodable] {
+        let body = &answer.assert(400, "").body;
+        assert!(!["demo", "logs", "`"].iter().any(|inside| body.contains(inside)), "{body}");
+    }
     client.post(good("third")).await.assert(200, "");
 
     assert_eq!(published(&pipeline.emulator), ["first", "neighbour", "second", "third"]);
-    process.stop(Signal::TERM).await.assert(0, &[]);
+    process.stop(Signal::TERM).await.assert(0, &["projects/demo says no", "no `message` field"]);
+}
+
+#[tokio::test]
+async fn a_request_without_a_body_is_an_event_if_it_has_something_that_the_source_takes() {
+    for (decoding, rest) in [("", r#","message":"""#), (JSON_IN, "")] {
+        let source = format!("method = 'GET'\nquery_parameters = ['id']\n{decoding}");
+        let sink = "encoding = { codec = 'json', only_fields = ['id', 'message'] }";
+        let pipeline = Pipeline::new(&source, sink).await;
+        let (mut process, client) = pipeline.start().await;
+        client.get("/?id=7").await.assert(200, "");
+        client.get("/?other=7").await.assert(200, "");
+        process.logs("which has no body").await;
+        assert_eq!(published(&pipeline.emulator), [format!(r#"{{"id":"7"{rest}}}"#)]);
+    }
 }
 
 #[tokio::test]

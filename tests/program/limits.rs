@@ -14,7 +14,7 @@ use vector_gcp_emulator::{Emulator, Fault, Retention};
 use crate::{
     client::{Client, certificate, client_of, gzip, http_source, vector_source},
     pipelines::to_pubsub,
-    support::{Process, Scratch, TOPIC, within_patience},
+    support::{PROGRAM, Process, Scratch, TOPIC, within_patience},
 };
 
 const MIB: usize = 1 << 20;
@@ -137,6 +137,26 @@ async fn connections_past_the_limit_are_refused_until_the_silent_ones_are_closed
     }
     server.client.post("a").await.assert(200, "");
     server.process.assert_peak_memory_below(150);
+}
+
+#[tokio::test]
+async fn idle_connections_cannot_take_the_descriptors_that_a_disk_buffer_needs() {
+    let emulator = crate::pipelines::emulator().await;
+    let sink = "buffer = { type = 'disk', max_size = 1048576 }";
+    let scratch = Scratch::new(&to_pubsub(&http_source(""), &emulator, sink));
+    let script = "ulimit -n 256 && exec \"$0\" -c pipeline.toml";
+    let mut process = Process::spawn(&mut scratch.command("/bin/sh", &["-c", script, PROGRAM]));
+    let client = client_of(&mut process, "in").await;
+    process.logs("leaves room for only 98 connections").await;
+
+    let mut sender = TcpStream::connect(client.address).await.unwrap();
+    let _idle = join_all((0..300).map(|_| TcpStream::connect(client.address))).await;
+    // Enough to fill several segments, each of which is a new file.
+    for _ in 0..8 {
+        sender.write_all(&[head(128 << 10).as_bytes(), &body(128 << 10)].concat()).await.unwrap();
+        assert!(heard(&mut sender).await.starts_with("HTTP/1.1 200"));
+    }
+    emulator.wait_for(|counters| counters.messages == 16).await.unwrap();
 }
 
 #[tokio::test]

@@ -24,6 +24,7 @@ mod outages;
 mod outside;
 mod pipelines;
 mod pubsub;
+mod reloads;
 mod secrets;
 mod stdin;
 mod support;

@@ -11,15 +11,15 @@ use crate::{
     support::{Scratch, within_patience},
 };
 
-const EXPORTER: &str = "[sources.own]\ntype = 'internal_metrics'\nscrape_interval_secs = 0.05
+pub const EXPORTER: &str = "[sources.own]\ntype = 'internal_metrics'\nscrape_interval_secs = 0.05
     [sinks.page]\ntype = 'prometheus_exporter'\ninputs = ['own']\naddress = '127.0.0.1:0'\n";
 const CONSOLE: &str = "[sinks.out]\ntype = 'console'\ninputs = ['in']\nencoding.codec = 'text'\n";
 
-struct Page(String);
+pub struct Page(pub String);
 
 impl Page {
     /// Scrapes until the page meets a condition.
-    async fn when(client: &Client, what: &str, condition: impl Fn(&Self) -> bool) -> Self {
+    pub async fn when(client: &Client, what: &str, condition: impl Fn(&Self) -> bool) -> Self {
         within_patience(what, async {
             loop {
                 let page = Self(client.get("/metrics").await.assert(200, "").body.clone());
@@ -32,7 +32,7 @@ impl Page {
     }
 
     /// The sum of the series of this name that the sink `out` has.
-    fn of_sink(&self, name: &str) -> u64 {
+    pub fn of_sink(&self, name: &str) -> u64 {
         let prefix = format!("vector_{name}{{");
         let is_wanted = |line: &&str| line.starts_with(&prefix) && line.contains("_id=\"out\"");
         let value = |line: &str| line.rsplit(' ').nth(1).unwrap().parse::<u64>().unwrap();
@@ -96,6 +96,39 @@ async fn records_are_counted_once_and_what_is_received_is_sent_discarded_or_held
     emulator.clear_faults();
     Page::when(&client, "recovery", |page| page.balance() == [342, 340, 2, 0]).await;
     process.stop(Signal::TERM).await.assert(0, &[]);
+}
+
+#[tokio::test]
+async fn what_a_full_buffer_drops_counts_as_discarded_and_its_gauges_fall_after_a_reload() {
+    for buffer in ["max_events = 10", "type = 'disk', max_size = 1048576"] {
+        let emulator = pipelines::emulator().await;
+        emulator.set_faults(pipelines::outage);
+        let sink = format!(
+            "max_in_flight_messages = 10\nrequest.retry_max_duration_secs = 0.01
+            buffer = {{ {buffer}, when_full = 'drop_newest' }}"
+        );
+        let config = to_pubsub(&http_source(""), &emulator, &sink) + EXPORTER;
+        let config = format!("acknowledgements = false\n{config}");
+        let scratch = Scratch::new(&config);
+        let mut process = scratch.start();
+        let (source, client) =
+            (client_of(&mut process, "in").await, client_of(&mut process, "page").await);
+        for _ in 0..50 {
+            source.post(lines(vec!["x".repeat(5000); 10])).await.assert(200, "");
+        }
+        Page::when(&client, "drops", |page| page.balance()[2] > 0).await;
+
+        let changed = config.replace("messages = 10", "messages = 20");
+        crate::reloads::reload(&mut process, &scratch, &changed, 1).await;
+        emulator.clear_faults();
+        let page = Page::when(&client, "the balance", |page| {
+            let [_, sent, discarded, held] = page.balance();
+            sent + discarded == 500 && held + page.of_sink("buffer_size_events") == 0
+        });
+        let page = page.await;
+        assert_eq!(page.balance()[2], page.of_sink("buffer_discarded_events_total"));
+        assert_eq!(page.of_sink("buffer_size_bytes"), 0);
+    }
 }
 
 #[tokio::test]

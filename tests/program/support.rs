@@ -177,12 +177,17 @@ impl Process {
 
     /// Waits until its log has `text`, and returns the log so far.
     pub async fn logs(&mut self, text: &str) -> String {
-        self.stderr.wait_for(text).await
+        self.logs_times(text, 1).await
+    }
+
+    /// Waits until its log has `text` so many times, and returns the log so far.
+    pub async fn logs_times(&mut self, text: &str, times: usize) -> String {
+        self.stderr.wait_for(text, times).await
     }
 
     /// Waits until its standard output has `text`, and returns the output so far.
     pub async fn prints(&mut self, text: &str) -> String {
-        self.stdout.wait_for(text).await
+        self.stdout.wait_for(text, 1).await
     }
 
     /// Closes its standard input and waits for it to exit.
@@ -244,9 +249,10 @@ impl Captured {
         String::from_utf8_lossy(&self.bytes.borrow()).into()
     }
 
-    async fn wait_for(&mut self, text: &str) -> String {
-        let seen =
-            self.bytes.wait_for(|bytes| memchr::memmem::find(bytes, text.as_bytes()).is_some());
+    async fn wait_for(&mut self, text: &str, times: usize) -> String {
+        let seen = self
+            .bytes
+            .wait_for(|bytes| memchr::memmem::find_iter(bytes, text).nth(times - 1).is_some());
         let is_seen = tokio::time::timeout(PATIENCE, seen).await.is_ok_and(|seen| seen.is_ok());
         assert!(is_seen, "no {text:?} in:\n{}", self.text());
         self.text()

@@ -97,7 +97,7 @@ async fn a_retry_of_a_failed_request_does_not_publish_its_neighbours_again() {
     let mixed = [recorded("plain-lines.pb"), recorded("metadata.pb")].concat();
     for _ in 0..3 {
         let answer = client.call(PUSH, "identity", &mixed).await;
-        answer.assert_grpc(Code::FailedPrecondition, "event 4: sink `out`");
+        answer.assert_grpc(Code::FailedPrecondition, "event 4: it lacks a field");
         assert_eq!(emulator.counters().messages, 3);
     }
     client.call(PUSH, "identity", &recorded("plain-lines.pb")).await.assert_grpc(Code::Ok, "");

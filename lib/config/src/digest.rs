@@ -6,7 +6,7 @@ use crate::{Node, node::Value};
 
 impl Node {
     /// A hash of the values, after interpolation and with secrets resolved. Positions, comments, the
-    /// order of keys and the file's format play no part, and keys that were taken out still count.
+    /// order of keys and the file's format play no part, and nor do keys that were taken out.
     ///
     /// It is for comparing two loads in one process, and is not to be stored.
     pub fn digest(&self) -> u64 {
@@ -20,11 +20,8 @@ impl Node {
             Value::String(value) => value.hash(&mut hasher),
             Value::List(items) => items.iter().for_each(|item| hasher.write_u64(item.digest())),
             Value::Table(table) => {
-                let left = table.entries.iter().map(|(key, entry)| (key, &entry.value));
-                let taken =
-                    table.taken.iter().filter_map(|(key, node)| Some((key, node.as_ref()?)));
                 let mut entries: Vec<_> =
-                    left.chain(taken).map(|(key, node)| (key, node.digest())).collect();
+                    table.entries.iter().map(|(key, entry)| (key, entry.value.digest())).collect();
                 entries.sort_unstable();
                 entries.hash(&mut hasher);
             }

@@ -12,7 +12,7 @@ use std::{
 
 use tokio::sync::oneshot;
 
-use crate::{Event, Position, Sequence};
+use crate::{Event, EventFailure, Sequence, Verdict};
 
 /// Events that share one acknowledgement.
 #[derive(Clone, Debug)]
@@ -30,33 +30,6 @@ pub enum Sender {
     Told,
     /// It reads a stream and can only stop.
     Stops,
-}
-
-/// An event that was not delivered.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EventFailure {
-    /// The event's [`Event::position`].
-    pub position: Position,
-    /// The sink and its reason, for people.
-    pub reason: String,
-    /// The event was sound, and only waited behind one that failed.
-    pub retryable: bool,
-}
-
-/// What became of a batch.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Verdict {
-    /// The events that failed, by ascending position.
-    pub failures: Vec<EventFailure>,
-    /// A component stopped while it held the batch, so any event may be undelivered.
-    pub interrupted: bool,
-}
-
-impl Verdict {
-    /// Whether every sink has settled every event.
-    pub fn is_delivered(&self) -> bool {
-        !self.interrupted && self.failures.is_empty()
-    }
 }
 
 /// One component's promise to account for a batch.
@@ -120,7 +93,7 @@ impl Ack {
 
     /// Records that one event was not delivered.
     pub fn fail(&self, failure: EventFailure) {
-        self.amend(|verdict| verdict.failures.push(failure));
+        self.amend(|verdict| verdict.add(failure));
     }
 
     /// Declares that every event not passed to [`fail`](Self::fail) is accounted for.
@@ -150,7 +123,6 @@ impl Drop for Ack {
 impl Drop for Shared {
     fn drop(&mut self) {
         let verdict = self.verdict.get_mut().unwrap_or_else(PoisonError::into_inner);
-        verdict.failures.sort_by_key(|failure| failure.position);
         if let Some(on_verdict) = self.on_verdict.take() {
             on_verdict(std::mem::take(verdict));
         }
@@ -165,7 +137,11 @@ impl Future for PendingVerdict {
     type Output = Verdict;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Verdict> {
-        let interrupted = |_| Verdict { interrupted: true, ..Verdict::default() };
+        let interrupted = |_| {
+            let mut verdict = Verdict::default();
+            verdict.interrupted = true;
+            verdict
+        };
         Pin::new(&mut self.0).poll(context).map(|verdict| verdict.unwrap_or_else(interrupted))
     }
 }
@@ -173,13 +149,14 @@ impl Future for PendingVerdict {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Fault, Position};
 
     #[test]
     fn the_verdict_waits_for_every_copy_and_sorts_failures() {
         let failure = |index| EventFailure {
             position: Position::nth(index),
             reason: "no".into(),
-            retryable: false,
+            fault: Fault::Rejected,
         };
         let (first, mut pending) = Ack::new(Sender::Told);
         let second = first.clone();
@@ -188,8 +165,8 @@ mod tests {
         assert!(pending.0.try_recv().is_err());
         second.fail(failure(2));
         second.settle();
-        let expected = Verdict { failures: vec![failure(2), failure(7)], interrupted: false };
-        assert_eq!(pending.0.try_recv().unwrap(), expected);
+        let verdict = pending.0.try_recv().unwrap();
+        assert!(!verdict.interrupted && verdict.failures().eq(&[failure(2), failure(7)]));
     }
 
     #[test]

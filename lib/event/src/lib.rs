@@ -4,6 +4,7 @@
 //! the source its [`Verdict`].
 
 mod ack;
+mod debt;
 mod event;
 mod json;
 mod output;
@@ -11,8 +12,10 @@ mod path;
 mod position;
 mod schema;
 mod sequence;
+mod verdict;
 
-pub use ack::{Ack, Batch, EventFailure, PendingVerdict, Sender, Verdict};
+pub use ack::{Ack, Batch, PendingVerdict, Sender};
+pub use debt::Debt;
 pub use event::{
     Edits, Event, EventKind, Field, JsonError, JsonLogs, LineLogs, SourceFields, metric,
 };
@@ -22,6 +25,7 @@ pub use path::{FieldPath, OptionalPath, PathError, TargetPath};
 pub use position::Position;
 pub use schema::LogSchema;
 pub use sequence::Sequence;
+pub use verdict::{EventFailure, Fault, Verdict};
 
 /// The same cases on every run.
 #[cfg(test)]

@@ -48,6 +48,11 @@ impl Encoded {
         self.entries.iter().map(|entry| self.record(entry))
     }
 
+    /// Roughly the memory that it holds.
+    pub fn size(&self) -> usize {
+        self.wire.len() + self.faulty.iter().map(|(_, failure)| failure.size()).sum::<usize>()
+    }
+
     pub(crate) fn new(sequence: &Sequence) -> Self {
         Self {
             len: 0,

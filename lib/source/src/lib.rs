@@ -1,4 +1,26 @@
-//! What sources share.
+//! What sources share, so that a new one is only its options, its I/O and its idea of a position.
+//!
+//! | A source that | Hands over | And gets |
+//! |---|---|---|
+//! | Reads a stream | Its frames to a [`DecodeStage`], and the [`Chunk`]s to a [`Relay`] | Each chunk's [`Fate`], through its [`Origin`] |
+//! | Answers requests | Each request to an [`Intake`], and its body to a [`BodyDecoder`] | The answer for its sender |
+//!
+//! A [`watermark`] turns fates into a position, and a [`checkpoint`] store keeps that.
 
+mod bad_lines;
+mod body;
 pub mod checkpoint;
+mod chunk;
+mod decode;
+mod intake;
+mod jobs;
+mod pieces;
+mod relay;
 pub mod watermark;
+
+pub use bad_lines::BadLines;
+pub use body::BodyDecoder;
+pub use chunk::{Chunk, Fate, Line, Origin};
+pub use decode::{Annotate, DecodeStage, Read};
+pub use intake::{Incoming, Intake};
+pub use relay::Relay;

@@ -10,6 +10,7 @@ use futures::FutureExt;
 use recipe::Recipe;
 use serde::Deserialize;
 use vector_gcp_client::ConnectionOptions;
+use vector_gcp_component::{ComponentType, Options, Role};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_google_sink::CommonOptions;
 use vector_gcp_tasks::{
@@ -17,10 +18,6 @@ use vector_gcp_tasks::{
 };
 
 use super::google::{Address, Api, Content, Description, GoogleConfig, Invalid, Record, Shared};
-use crate::{
-    component::{ComponentType, Role},
-    config::Options,
-};
 
 pub const TYPE: ComponentType = ComponentType {
     name: "gcp_cloud_tasks",

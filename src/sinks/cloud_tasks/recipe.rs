@@ -5,6 +5,7 @@ use vector_gcp_codec::{
     encode::Encoder,
     template::{Template, TemplateText, UrlTemplate},
 };
+use vector_gcp_component::Options;
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::{Event, Field, TargetPath};
 use vector_gcp_tasks::{
@@ -13,10 +14,7 @@ use vector_gcp_tasks::{
 use vrl::value::Value;
 
 use super::config::CloudTasksConfig;
-use crate::{
-    config::Options,
-    sinks::google::{Shared, event_error},
-};
+use crate::sinks::google::{Shared, event_error};
 
 pub(super) struct Recipe {
     /// What every task has in common.

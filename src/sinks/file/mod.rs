@@ -3,7 +3,6 @@
 mod append;
 
 use std::{
-    collections::BTreeMap,
     io::ErrorKind,
     path::{Component, Path, PathBuf},
 };
@@ -14,14 +13,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use snafu::{Snafu, ensure};
 use vector_gcp_codec::template::{Confinement, RenderError, Template, TemplateText};
+use vector_gcp_component::{
+    BoxError, ComponentType, OpenSink, Options, Role, Sink, SinkContext, Timezone,
+};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::Event;
 
-use super::stream::{self, Format, Group, Place, StreamConfig};
-use crate::{
-    component::{BoxError, ComponentType, OpenSink, Role, Sink, SinkContext},
-    config::{Options, Timezone},
-};
+use super::stream::{self, Format, StreamConfig, Streams, WriteError};
 
 pub const TYPE: ComponentType = ComponentType {
     name: "file",
@@ -104,34 +102,24 @@ fn parents(path: impl AsRef<Path>) -> usize {
 impl Sink for FileSink {
     fn open(&self, context: SinkContext) -> BoxFuture<'_, Result<OpenSink, BoxError>> {
         let sink = self.clone();
-        OpenSink::ready(|input| {
-            Ok(stream::run(input, context.meter, move |group| sink.write(group)))
-        })
+        OpenSink::ready(|| Ok(stream::start(sink, context)))
     }
 }
 
-impl FileSink {
-    fn write(&self, group: &mut Group<'_>) -> Result<usize, BoxError> {
-        let mut files = BTreeMap::<PathBuf, (Vec<u8>, Vec<Place>)>::new();
-        let mut buffer = Vec::new();
-        for (place, event) in group.events() {
-            match self.path_of(event, &mut buffer).map(|path| files.entry(path).or_default()) {
-                Ok((bytes, places)) => match self.format.encode(event, bytes) {
-                    Ok(()) => places.push(place),
-                    Err(error) => group.fail(place, error),
-                },
-                Err(error) => group.fail(place, error),
-            }
-        }
+impl Streams for FileSink {
+    type Name = PathBuf;
 
-        let mut written = 0;
-        for (path, (bytes, places)) in files.iter().filter(|(_, (_, places))| !places.is_empty()) {
-            let Err(error) = append(path, bytes, self.compression, self.format.framing) else {
-                written += bytes.len();
-                continue;
-            };
+    fn format(&self) -> &Format {
+        &self.format
+    }
+
+    fn name(&self, event: &Event, buffer: &mut Vec<u8>) -> Result<PathBuf, BoxError> {
+        Ok(self.path_of(event, buffer)?)
+    }
+
+    fn write(&self, path: &PathBuf, bytes: &[u8]) -> Result<(), WriteError> {
+        append(path, bytes, self.compression, self.format.framing).map_err(|error| {
             let problem = format!("cannot write to {}: {error}", path.display());
-            // A name that an event chose must not stop the program, but a full disk must.
             let is_bad_name = matches!(
                 error.kind(),
                 ErrorKind::InvalidFilename
@@ -140,14 +128,13 @@ impl FileSink {
                     | ErrorKind::NotADirectory
                     | ErrorKind::AlreadyExists
             );
-            if !is_bad_name || self.path.fixed().is_some() {
-                return Err(problem.into());
-            }
-            places.iter().for_each(|place| group.fail(*place, &problem));
-        }
-        Ok(written)
+            let is_events_choice = is_bad_name && self.path.fixed().is_none();
+            if is_events_choice { WriteError::Name(problem) } else { WriteError::Stream(problem) }
+        })
     }
+}
 
+impl FileSink {
     fn path_of(&self, event: &Event, buffer: &mut Vec<u8>) -> Result<PathBuf, PathError> {
         let text = self.path.render(event, buffer)?;
         ensure!(

@@ -9,11 +9,11 @@ use vector_gcp_codec::{
     encode::{Encoder, EncodingConfig},
     template::{Confinement, Template, TemplateText},
 };
+use vector_gcp_component::{Options, Role};
 use vector_gcp_config::{Diagnostic, Payload};
 use vector_gcp_google_sink::CommonOptions;
 
 use super::{Api, GoogleSink, Invalid, Router, Seal};
-use crate::{component::Role, config::Options};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct GoogleConfig {
@@ -58,8 +58,9 @@ pub struct Shared {
 
 impl Shared {
     pub fn load(options: &mut Options<'_>) -> Result<Self, Diagnostic> {
-        options.ignore("encoding.csv.capacity", "rows may be of any length");
-        let config: GoogleConfig = options.extract()?;
+        let config: GoogleConfig = crate::sinks::encoding::extract(options)?;
+        options.made_from(&["credentials_path", "tls.ca_file", "tls.crt_file", "tls.key_file"]);
+        options.files.extend(std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS").map(Into::into));
         let mut connection: ConnectionOptions = options.extract()?;
         connection.proxy = connection.proxy.or(&options.globals.proxy);
         let culprit =

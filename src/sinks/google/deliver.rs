@@ -1,10 +1,11 @@
 //! Submits batches to a writer, and settles each one's acknowledgement from its receipt.
 
 use tokio::task::JoinSet;
-use vector_gcp_event::{Ack, Batch, Event, EventFailure, Position, Sender};
+use vector_gcp_component::{BoxError, Input, Parcel};
+use vector_gcp_event::{Ack, Event, EventFailure, Fault, Position, Sender};
 use vector_gcp_sink::{Cause, Failure, Outcome, Report, Writer};
 
-use crate::{component::BoxError, topology::Input};
+use super::load::Load;
 
 /// With more records than this in the sink, the network gets a turn before each further batch.
 const BACKLOG: u64 = 2000;
@@ -14,18 +15,6 @@ const BACKLOG: u64 = 2000;
 pub(super) struct Reporter {
     pub id: std::sync::Arc<str>,
     pub destination_option: &'static str,
-}
-
-/// A batch whose events have been encoded and let go.
-pub(super) struct Pending {
-    positions: Vec<Position>,
-    pub ack: Ack,
-}
-
-impl From<Batch> for Pending {
-    fn from(Batch { events, ack }: Batch) -> Self {
-        Self { positions: events.iter().map(Event::position).collect(), ack }
-    }
 }
 
 impl Reporter {
@@ -41,34 +30,32 @@ impl Reporter {
         }
     }
 
-    pub fn settle(&self, Pending { positions, ack }: Pending, report: &Report) {
+    pub fn settle(&self, positions: &[Position], ack: Ack, report: &Report) {
         for (index, outcome) in report.exceptions() {
-            let reason = match (outcome, ack.sender()) {
-                (Outcome::Failed(failure), Sender::Told) => {
-                    tracing::warn!("sink `{}` refused an event: {failure}", self.id);
-                    format!("sink `{}`: {failure}", self.id)
+            let (fault, reason) = match outcome {
+                Outcome::Failed(failure) => {
+                    if ack.sender() == Sender::Told {
+                        tracing::warn!("sink `{}` refused an event: {failure}", self.id);
+                    }
+                    let (problem, advice) = (failure.to_string(), self.advice(failure));
+                    (fault(failure.cause), format!("{}. {advice}", problem.trim_end_matches('.')))
                 }
-                (Outcome::Failed(failure), Sender::Stops) => {
-                    format!(
-                        "sink `{}`: {}. {}",
-                        self.id,
-                        failure.to_string().trim_end_matches('.'),
-                        self.advice(failure)
-                    )
-                }
-                (Outcome::Blocked(_), _) => format!(
-                    "sink `{}`: not sent, because an earlier event with its ordering key failed",
-                    self.id
-                ),
+                Outcome::Blocked(_) => (Fault::Blocked, Fault::Blocked.to_string()),
                 _ => continue,
             };
-            ack.fail(EventFailure {
-                position: positions[*index],
-                reason,
-                retryable: matches!(outcome, Outcome::Blocked(_)),
-            });
+            let reason = format!("sink `{}`: {reason}", self.id);
+            ack.fail(EventFailure { position: positions[*index], fault, reason });
         }
         ack.settle();
+    }
+}
+
+fn fault(cause: Cause) -> Fault {
+    match cause {
+        Cause::Unencodable => Fault::Unencodable,
+        Cause::OverLimit => Fault::OverLimit,
+        Cause::Rejected(_) => Fault::Rejected,
+        Cause::Unroutable => Fault::Unroutable,
     }
 }
 
@@ -111,19 +98,19 @@ pub(super) async fn drain(tasks: &mut JoinSet<Result<(), BoxError>>) -> Result<(
 }
 
 pub(super) async fn run(
-    mut input: Input,
+    mut input: Input<Load>,
     writer: Writer<Event>,
     reporter: Reporter,
 ) -> Result<(), BoxError> {
     let AbortOnDrop(writer) = &AbortOnDrop(writer);
     // Receipts are awaited apart, so that sources hear of them while this task waits for room.
     let mut receipts = JoinSet::new();
-    while let Some(batch) = next(writer, &mut receipts, input.recv()).await? {
-        let encoded = writer.encode(&batch.events, &batch.ack.sequence().state());
-        let (pending, reporter) = (Pending::from(batch), reporter.clone());
+    while let Some(parcel) = next(writer, &mut receipts, input.recv()).await? {
+        let (Parcel { load: Load { encoded, positions }, ack, .. }, reporter) =
+            (parcel, reporter.clone());
         let receipt = writer.submit_encoded(encoded).await?;
         receipts.spawn(async move {
-            reporter.settle(pending, &receipt.await?);
+            reporter.settle(&positions, ack, &receipt.await?);
             Ok(())
         });
     }

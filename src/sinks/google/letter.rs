@@ -8,16 +8,16 @@ use chrono::Utc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use snafu::{OptionExt, ResultExt, Snafu, ensure};
+use vector_gcp_component::{Meter, Output};
 use vector_gcp_config::RevealError;
 use vector_gcp_event::{Ack, Batch, Event, Sender};
-use vector_gcp_sink::{Destination, Failure, FailurePolicy, RecordError, Writer};
+use vector_gcp_sink::{Destination, Failure, FailurePolicy, RecordError};
 
 use super::{
     Api, Content, Record, Router,
     original::Original,
     seal::{Seal, VERSIONS, has_known_version, parse_by_field},
 };
-use crate::{telemetry::Meter, topology::Output};
 
 /// Sends each failure to `output`, and counts it as handled once that has been settled.
 pub(super) fn policy<A: Api>(output: Output, meter: &Meter, seal: Seal) -> FailurePolicy {
@@ -37,8 +37,8 @@ pub(super) fn policy<A: Api>(output: Output, meter: &Meter, seal: Seal) -> Failu
             let verdict = verdict.await;
             if !verdict.is_delivered() {
                 let reason = verdict
-                    .failures
-                    .first()
+                    .failures()
+                    .next()
                     .map_or("its sink has stopped", |failure| &failure.reason);
                 return Err(format!("`{id}.dead_letter` was not delivered: {reason}").into());
             }
@@ -63,17 +63,6 @@ fn write<A: Api>(id: &str, failure: Failure, seal: &Seal) -> Event {
     letter.insert(vrl::path!("timestamp"), Utc::now());
     Event::log(letter)
 }
-
-/// A sink that has been opened to send its dead letters again.
-pub struct Replayer {
-    /// Refuses a letter that is not for this sink. The writer cannot: whatever it fails to route
-    /// goes to the fallback.
-    pub parse: Parser,
-    pub writer: Writer<Letter>,
-    pub seal: Seal,
-}
-
-type Parser = Box<dyn Fn(&[u8]) -> Result<Letter, LetterError> + Send + Sync>;
 
 /// A dead letter that has been read back.
 pub struct Letter(Body);

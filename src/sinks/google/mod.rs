@@ -5,7 +5,9 @@ mod config;
 mod deliver;
 mod disk;
 mod letter;
+mod load;
 mod original;
+mod replay;
 mod seal;
 
 use std::{path::PathBuf, sync::Arc};
@@ -13,21 +15,21 @@ use std::{path::PathBuf, sync::Arc};
 use config::OnFailure;
 pub use config::{GoogleConfig, Shared};
 use deliver::Reporter;
+pub use disk::orphans;
 use futures::{FutureExt, future::BoxFuture};
-pub use letter::{Letter, Replayer};
+use letter::Letter;
 pub use original::event_error;
+use replay::Replayer;
 use seal::Seal;
 use serde_json::Value;
 use vector_gcp_client::OpenError;
 use vector_gcp_codec::template::Template;
+use vector_gcp_component::{
+    BoxError, BufferConfig, BufferKind, OpenSink, Replay, Sink, SinkContext, Started,
+};
 use vector_gcp_event::Event;
 use vector_gcp_google_sink::CommonOptions;
 use vector_gcp_sink::{Dataset, Destination, FailurePolicy, RecordError, Writer};
-
-use crate::{
-    component::{BoxError, OpenSink, Sink, SinkContext},
-    config::{BufferConfig, BufferKind},
-};
 
 /// One Google API, with the options that say how events become its records.
 pub trait Api: Send + Sync + 'static {
@@ -122,7 +124,8 @@ impl<A: Api> GoogleSink<A> {
 
 impl<A: Api> Sink for GoogleSink<A> {
     fn open(&self, context: SinkContext) -> BoxFuture<'_, Result<OpenSink, BoxError>> {
-        let SinkContext { dead_letters, shutdown, meter } = context;
+        let SinkContext { context, buffer, dead_letters } = context;
+        let meter = context.meter.clone();
         let policy = match self.on_failure {
             OnFailure::Fail => FailurePolicy::fail(),
             OnFailure::Drop => FailurePolicy::drop(),
@@ -134,23 +137,30 @@ impl<A: Api> Sink for GoogleSink<A> {
             let writer = self.describe(common).map_err(|invalid| invalid.1)?.open.await?;
             let health = Some(writer.check_health().boxed());
             let reporter = Reporter { id: meter.id().into(), destination_option: A::DESTINATION };
-            let data_dir = self.data_dir.clone();
-            if self.buffer.kind == BufferKind::Memory {
-                let start = move |input| {
-                    disk::warn_of_backlog(&data_dir, meter.id());
-                    Ok(deliver::run(input, writer, reporter).boxed())
+            let (api, data_dir) = (Arc::clone(&self.router.api), self.data_dir.clone());
+            let start = move || {
+                let (inlet, input) = load::queue(&context, buffer, writer.clone());
+                let task = match buffer.kind {
+                    BufferKind::Memory => deliver::run(input, writer, reporter).boxed(),
+                    BufferKind::Disk => {
+                        let (config, shutdown) = (buffer, context.shutdown.clone());
+                        disk::DiskBuffer { api, writer, reporter, config, meter, shutdown }
+                            .start(&context, &data_dir, input)?
+                    }
                 };
-                return Ok(OpenSink { health, start: Box::new(start) });
-            }
-            let (api, config) = (Arc::clone(&self.router.api), self.buffer);
-            let buffer = disk::DiskBuffer { api, writer, reporter, config, meter, shutdown };
-            Ok(OpenSink { health, start: Box::new(move |input| buffer.start(&data_dir, input)) })
+                Ok(Started { inlet, task })
+            };
+            Ok(OpenSink { health, start: Box::new(start) })
         }
         .boxed()
     }
 
     fn data_dir(&self) -> Option<PathBuf> {
         (self.buffer.kind == BufferKind::Disk).then(|| self.data_dir.clone())
+    }
+
+    fn can_buffer_on_disk(&self) -> bool {
+        true
     }
 
     fn has_dead_letters(&self) -> bool {
@@ -161,18 +171,14 @@ impl<A: Api> Sink for GoogleSink<A> {
         self.describe(self.common.clone()).ok()?.lineage
     }
 
-    fn open_replay(&self) -> Option<BoxFuture<'_, Result<Replayer, BoxError>>> {
+    fn open_replay(&self) -> Option<BoxFuture<'_, Result<Box<dyn Replay>, BoxError>>> {
         let router = Arc::clone(&self.router);
         let address = Address::PerRecord(Box::new(move |letter: &Letter| letter.resolve(&router)));
         let described = Arc::clone(&self.router.api).describe(address, self.common.clone());
         let (api, seal) = (Arc::clone(&self.router.api), self.seal.clone());
         let open = async move {
             let writer = described.map_err(|invalid| invalid.1)?.open.await?;
-            Ok(Replayer {
-                seal: seal.clone(),
-                parse: Box::new(move |line| Letter::parse(line, &*api, &seal)),
-                writer,
-            })
+            Ok(Box::new(Replayer { api, writer, seal }) as _)
         };
         Some(open.boxed())
     }

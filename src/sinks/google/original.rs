@@ -14,7 +14,7 @@ use vector_gcp_event::{Event, EventKind, TooLong, escaped_len};
 use vector_gcp_sink::RecordError;
 use vrl::value::Value;
 
-use crate::component::BoxError;
+use vector_gcp_component::BoxError;
 
 /// In an event larger than this, strings that JSON would make much longer are packed.
 const LARGE_EVENT_BYTES: usize = 1 << 20;

@@ -1,6 +1,8 @@
 //! The `prometheus_exporter` sink.
 
+mod config;
 mod exposition;
+mod key;
 mod registry;
 
 use std::{
@@ -8,23 +10,19 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use config::ExporterConfig;
 use futures::{FutureExt, future::BoxFuture};
 use http::StatusCode;
 use registry::Registry;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use tokio::time::Instant;
-use vector_gcp_config::Diagnostic;
-use vector_gcp_event::{Batch, Event};
-use vector_gcp_sink::Seconds;
-
-use crate::{
-    component::{BoxError, Claim, ComponentType, EventTypes, OpenSink, Role, Sink, SinkContext},
-    config::Options,
-    server::{BasicAuth, Handler, ListenerConfig, Refusal, Reply, Request, reply},
-    telemetry::{Flow, Meter},
-    topology::{Input, Shutdown},
+use tokio_util::sync::CancellationToken;
+use vector_gcp_component::{
+    BoxError, Claim, ComponentType, EventTypes, Input, Meter, OpenSink, Options, Packed, Parcel,
+    Role, Sink, SinkContext, Started,
 };
+use vector_gcp_config::Diagnostic;
+use vector_gcp_event::Event;
+use vector_gcp_net::http::{BasicAuth, Handler, ListenerConfig, Refusal, Reply, Request, reply};
 
 pub const TYPE: ComponentType = ComponentType {
     name: "prometheus_exporter",
@@ -35,42 +33,6 @@ pub const TYPE: ComponentType = ComponentType {
     },
     load,
 };
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct ExporterConfig {
-    /// The IP address and port to listen on.
-    address: SocketAddr,
-    auth: Option<BasicAuth>,
-    /// The prefix of the names of metrics that have no namespace.
-    #[serde(alias = "namespace")]
-    default_namespace: Option<String>,
-    /// A series is forgotten when it has had no new value for this many seconds.
-    flush_period_secs: Seconds,
-    /// Leave out the time of each value.
-    suppress_timestamp: bool,
-    /// Show distributions as summaries with `quantiles`, not as histograms with `buckets`.
-    distributions_as_summaries: bool,
-    /// The upper limits of the buckets that distributions are counted in, ascending.
-    buckets: Vec<f64>,
-    /// The quantiles, from 0 to 1, that are shown for sketches and summarised distributions.
-    quantiles: Vec<f64>,
-}
-
-impl Default for ExporterConfig {
-    fn default() -> Self {
-        Self {
-            address: ([0, 0, 0, 0], 9598).into(),
-            auth: None,
-            default_namespace: None,
-            flush_period_secs: Seconds::from_millis(60_000),
-            suppress_timestamp: false,
-            distributions_as_summaries: false,
-            buckets: vec![0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0],
-            quantiles: vec![0.5, 0.75, 0.9, 0.95, 0.99],
-        }
-    }
-}
 
 struct Exporter {
     config: Arc<ExporterConfig>,
@@ -100,17 +62,22 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
 impl Sink for Exporter {
     fn open(&self, context: SinkContext) -> BoxFuture<'_, Result<OpenSink, BoxError>> {
         let (config, listener) = (Arc::clone(&self.config), self.listener.clone());
-        OpenSink::ready(move |input| {
-            let listener = listener.bind()?;
+        OpenSink::ready(move || {
+            let SinkContext { context, buffer, .. } = context;
+            let listener = listener.bind(&context)?;
             let registry = Arc::new(Mutex::new(Registry::new(Arc::clone(&config))));
-            let page = Page { config, registry, meter: context.meter };
-            Ok(async move {
-                let input_ended = Shutdown::default();
-                let collect = page.collect(input).map(|()| input_ended.begin());
-                tokio::join!(listener.serve(page.clone(), input_ended.clone()), collect);
+            let page = Page { config, registry, meter: context.meter.clone() };
+            let (inlet, input) = Input::open(&context, Some(buffer), |events, _| {
+                let bytes = events.iter().map(Event::estimated_size).sum();
+                Packed { load: (events, bytes), bytes }
+            });
+            let task = async move {
+                let input_ended = CancellationToken::new();
+                let collect = page.collect(input).map(|()| input_ended.cancel());
+                tokio::join!(listener.serve(page.clone(), input_ended.cancelled()), collect);
                 Ok(())
-            }
-            .boxed())
+            };
+            Ok(Started { inlet, task: task.boxed() })
         })
     }
 
@@ -124,9 +91,9 @@ impl Sink for Exporter {
 }
 
 impl Page {
-    async fn collect(&self, mut input: Input) {
+    async fn collect(&self, mut input: Input<(Vec<Event>, usize)>) {
         let sent = self.meter.sent(&[]);
-        while let Some(Batch { events, ack }) = input.recv().await {
+        while let Some(Parcel { load: (events, bytes), ack, .. }) = input.recv().await {
             let metrics: Vec<_> = events.iter().filter_map(Event::as_metric).collect();
             let kept = self.registry().record(&metrics, Instant::now());
             if metrics.len() < events.len() {
@@ -139,7 +106,7 @@ impl Page {
             }
             self.meter.discard(events.len() - metrics.len(), true);
             self.meter.discard(metrics.len() - kept, false);
-            sent.add(kept, Flow::measure(&events));
+            sent.add(kept, bytes);
             ack.settle();
         }
     }
@@ -150,7 +117,17 @@ impl Page {
 }
 
 impl Handler for Page {
-    async fn handle(&self, request: &mut Request, _: SocketAddr) -> Result<Reply, Refusal> {
+    fn handle<'a>(
+        &'a self,
+        request: &'a mut Request,
+        _: SocketAddr,
+    ) -> BoxFuture<'a, Result<Reply, Refusal>> {
+        std::future::ready(self.scrape(request)).boxed()
+    }
+}
+
+impl Page {
+    fn scrape(&self, request: &Request) -> Result<Reply, Refusal> {
         self.config.auth.iter().try_for_each(|auth| auth.check(request.headers()))?;
         Refusal::unless_get(request, "/metrics")?;
         let text = exposition::render(self.registry().live(Instant::now()), &self.config);

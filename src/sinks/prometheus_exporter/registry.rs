@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use tokio::time::Instant;
 use vector_gcp_event::metric::{Bucket, Metric, MetricKind, MetricValue, Sample, Sketch};
 
-use super::{ExporterConfig, exposition};
+use super::{config::ExporterConfig, key::Key};
 
 /// Past this, which is about 150,000 ordinary series, no series is added and no set grows.
 const MAX_BYTES: usize = 64 << 20;
@@ -14,14 +14,6 @@ const SERIES_BYTES: usize = 256;
 /// What a bucket, a bin or a set's member is taken to cost.
 const PART_BYTES: usize = 32;
 const SWEEP_PERIOD: Duration = Duration::from_secs(1);
-
-/// A series' name and labels, as they are shown.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
-    pub name: String,
-    /// `name="value"`, sorted.
-    pub labels: Vec<String>,
-}
 
 pub struct Series {
     /// Its name without the namespace.
@@ -68,7 +60,7 @@ impl Registry {
     }
 
     fn update(&mut self, metric: &Metric, updated: Instant) -> bool {
-        let key = exposition::key(metric, self.config.default_namespace.as_deref());
+        let key = Key::of(metric, self.config.default_namespace.as_deref());
         let value = match &metric.value {
             MetricValue::Distribution { samples, .. } => self.aggregate(samples),
             other => other.clone(),
@@ -159,7 +151,7 @@ fn add(total: &mut MetricValue, increment: &MetricValue) -> bool {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::*;
+    use super::{super::exposition, *};
 
     fn metric(name: &str, mut fields: Value) -> Metric {
         (fields["name"], fields["kind"]) = (name.into(), "incremental".into());

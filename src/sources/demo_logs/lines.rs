@@ -1,23 +1,8 @@
 //! Made-up lines in common formats. Addresses and names are from the ranges kept for examples.
 
 use chrono::{SecondsFormat, Utc};
-use schemars::JsonSchema;
-use serde::Deserialize;
 
-use super::DemoLogsConfig;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Format {
-    Shuffle,
-    Json,
-    ApacheCommon,
-    ApacheError,
-    #[serde(alias = "rfc5424")]
-    Syslog,
-    #[serde(alias = "rfc3164")]
-    BsdSyslog,
-}
+use super::config::{DemoLogsConfig, Format};
 
 fn pick<T>(choices: &[T]) -> &T {
     &choices[fastrand::usize(..choices.len())]

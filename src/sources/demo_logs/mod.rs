@@ -1,22 +1,19 @@
 //! The `demo_logs` source.
 
+mod config;
 mod lines;
 
 use std::{sync::Arc, time::Duration};
 
-use futures::{FutureExt, StreamExt};
-use lines::Format;
-use schemars::JsonSchema;
-use serde::Deserialize;
-use vector_gcp_codec::decode::{Decoder, DecodingConfig, Frames};
-use vector_gcp_config::Diagnostic;
-use vector_gcp_event::{OptionalPath, SourceFields};
-
-use crate::{
-    component::{BoxError, ComponentType, Role, Source, SourceContext, Task},
-    config::{Globals, Options, SourceOptions},
-    topology::{Parcel, relay},
+use config::{DemoLogsConfig, Format};
+use futures::StreamExt;
+use vector_gcp_codec::decode::{Decoder, FrameLimit, Frames};
+use vector_gcp_component::{
+    BoxError, ComponentType, Context, Globals, Options, Output, Role, Source, SourceOptions, Task,
 };
+use vector_gcp_config::Diagnostic;
+use vector_gcp_event::{OptionalPath, Sender, SourceFields};
+use vector_gcp_source::{DecodeStage, Read, Relay};
 
 pub const TYPE: ComponentType = ComponentType {
     name: "demo_logs",
@@ -28,30 +25,6 @@ pub const TYPE: ComponentType = ComponentType {
 
 /// With no interval, lines are made this many at a time.
 const BURST: u64 = 500;
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct DemoLogsConfig {
-    /// What the lines look like; `shuffle` picks from `lines`.
-    format: Format,
-    /// The lines that `shuffle` picks from.
-    #[serde(default)]
-    lines: Vec<String>,
-    /// Begin each shuffled line with its number, from 0.
-    #[serde(default)]
-    sequence: bool,
-    /// Seconds between lines; 0 is as fast as the sinks go.
-    #[serde(default = "one_second")]
-    interval: f64,
-    /// How many lines to make before ending; by default there is no end.
-    count: Option<u64>,
-    #[serde(default)]
-    decoding: DecodingConfig,
-}
-
-fn one_second() -> f64 {
-    1.0
-}
 
 #[derive(Clone)]
 struct DemoLogs {
@@ -77,34 +50,37 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
 }
 
 impl Source for DemoLogs {
-    fn start(
-        &self,
-        SourceContext { output, shutdown, meter }: SourceContext,
-    ) -> Result<Task, BoxError> {
+    fn start(&self, context: Context, output: Output) -> Result<Task, BoxError> {
         let Self { config, globals, interval } = self.clone();
-        Ok(async move {
-            let (count, step) =
-                (config.count.unwrap_or(u64::MAX), if interval.is_zero() { BURST } else { 1 });
-            let decoder = Decoder::new(&config.decoding, &globals.log_schema);
-            let make = async |first: u64| {
-                if first > 0 && !interval.is_zero() {
-                    tokio::time::sleep(interval).await;
-                }
-                let mut fields = SourceFields::standard(&globals.log_schema, TYPE.name);
-                fields.add(&OptionalPath::field("service"), "vector");
-                fields.add(&globals.log_schema.host_key, "localhost");
-                let lines =
-                    (first..count.min(first + step)).map(|number| lines::make(&config, number));
-                let decoded = decoder.decode(&Frames::from_iter(lines), &fields);
-                for (_, error) in &decoded.errors {
-                    tracing::error!("a line is {error}");
-                    meter.error("processing", "parser_failed");
-                }
-                Ok(Parcel { events: decoded.events, ..Parcel::default() })
-            };
-            let parcels = futures::stream::iter((0..count).step_by(step as usize)).then(&make);
-            relay(parcels.take_until(shutdown.begun()), output, &shutdown).await
-        }
-        .boxed())
+        let relay = Relay::new(&context, output, Sender::Stops);
+        let decoder = Decoder::new(&config.decoding, &globals.log_schema);
+        let stage = DecodeStage::new(&context, "none", decoder, (FrameLimit::Default, ""));
+        let count = config.count.unwrap_or(u64::MAX);
+        let step = if interval.is_zero() { BURST } else { 1 };
+        let firsts = futures::stream::iter((0..count).step_by(step as usize));
+        let paced = firsts.then(move |first| async move {
+            if first > 0 && !interval.is_zero() {
+                tokio::time::sleep(interval).await;
+            }
+            first
+        });
+        let chunks = paced.take_until(context.shutdown.begun()).map(move |first| {
+            let mut fields = SourceFields::standard(&globals.log_schema, TYPE.name);
+            fields.add(&OptionalPath::field("service"), "vector");
+            fields.add(&globals.log_schema.host_key, "localhost");
+            let numbers = first..count.min(first + step);
+            let mut frames = Frames::from_iter(numbers.map(|number| lines::make(&config, number)));
+            frames.frames.iter_mut().for_each(|frame| frame.number += first);
+            Ok(stage.chunk(Read { frames, fields, ..Read::default() }))
+        });
+        Ok(relay.run(chunks))
+    }
+
+    fn is_finite(&self) -> bool {
+        self.config.count.is_some()
+    }
+
+    fn can_repeat(&self) -> bool {
+        false
     }
 }

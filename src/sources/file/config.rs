@@ -5,11 +5,11 @@ use std::{num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 use glob::Pattern;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use vector_gcp_component::{Globals, Options, SourceOptions};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::OptionalPath;
 
 use super::lines::{Charset, DelimiterError, Multiline, Syntax};
-use crate::config::{Globals, Options, SourceOptions};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

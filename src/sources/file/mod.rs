@@ -25,15 +25,12 @@ use futures::{FutureExt, StreamExt, future::join};
 use reader::Reader;
 use tokio::{sync::mpsc, task::spawn_blocking};
 use tokio_util::sync::CancellationToken;
-use vector_gcp_config::Diagnostic;
-
-use super::bad_lines;
-use crate::{
-    component::{BoxError, ComponentType, Role, Source, SourceContext, Task},
-    config::Options,
-    data_dir,
-    topology::relay,
+use vector_gcp_component::{
+    BoxError, ComponentType, Context, Options, Output, Role, Source, Task, data_dir,
 };
+use vector_gcp_config::Diagnostic;
+use vector_gcp_event::Sender;
+use vector_gcp_source::{BadLines, Relay};
 
 pub const TYPE: ComponentType = ComponentType {
     name: "file",
@@ -50,15 +47,16 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
 }
 
 impl Source for FileSource {
-    fn start(
-        &self,
-        SourceContext { output, shutdown, meter }: SourceContext,
-    ) -> Result<Task, BoxError> {
-        let store = Store::new(data_dir::claim(&self.0.data_dir, meter.id())?);
+    fn start(&self, context: Context, output: Output) -> Result<Task, BoxError> {
+        let (relay, bad_lines) =
+            (Relay::new(&context, output, Sender::Stops), BadLines::new(&context));
+        let Context { host, shutdown, meter, .. } = context;
+        let store = Store::new(data_dir::claim(&host.resources, &self.0.data_dir, meter.id())?);
         let past = store.load(self.0.config.ignore_checkpoints)?;
         let ledger = Arc::new(Ledger::default());
         let since = past.since;
-        let reader = Reader::new(Arc::clone(&self.0), past, Arc::clone(&ledger), meter.clone());
+        let reader =
+            Reader::new(Arc::clone(&self.0), past, Arc::clone(&ledger), meter, bad_lines.clone());
         Ok(async move {
             let (sender, mut receiver) = mpsc::channel(1);
             let (span, stop) = (tracing::Span::current(), shutdown.clone());
@@ -67,15 +65,19 @@ impl Source for FileSource {
             let relaying = async {
                 let _done = done.drop_guard_ref();
                 let parcels = futures::stream::poll_fn(move |context| receiver.poll_recv(context));
-                let relayed = relay(parcels.map(Ok), output, &shutdown).await;
+                let relayed = relay.run(parcels.map(|parcel| Ok(parcel.into()))).await;
                 let reader = reading.await?;
                 spawn_blocking(|| reader.close()).await?;
                 relayed
             };
             let (relayed, saved) = join(relaying, store.keep(&ledger, since, &done)).await;
-            relayed.and(saved).and_then(|()| bad_lines::finish(&meter, &shutdown))
+            relayed.and(saved).map(|()| bad_lines.finish())
         }
         .boxed())
+    }
+
+    fn needs_descriptors(&self) -> bool {
+        true
     }
 
     fn data_dir(&self) -> Option<PathBuf> {

@@ -7,7 +7,9 @@ use std::{
 
 use metrics::Counter;
 use vector_gcp_codec::decode::{Decoded, Decoder, DecodingConfig};
-use vector_gcp_event::SourceFields;
+use vector_gcp_component::Meter;
+use vector_gcp_event::{Event, SourceFields};
+use vector_gcp_source::{BadLines, Chunk, Fate, Line};
 
 use super::{
     TYPE,
@@ -16,20 +18,29 @@ use super::{
     lines::Cut,
     mark::Mark,
 };
-use crate::{
-    sources::bad_lines,
-    telemetry::Meter,
-    topology::{Line, Origin, Parcel},
-};
+
+pub(super) struct Parcel {
+    pub events: Vec<Event>,
+    pub first_line: u64,
+    pub part: Part,
+}
+
+impl From<Parcel> for Chunk {
+    fn from(Parcel { events, first_line, part }: Parcel) -> Self {
+        Chunk::of(events).at_line(first_line).read_from(part)
+    }
+}
 
 pub(super) struct Packer {
+    bad_lines: BadLines,
     settings: Arc<Settings>,
     decoder: Decoder,
     received_bytes: Counter,
     pub meter: Meter,
 }
 
-struct Part {
+pub(super) struct Part {
+    lines: Vec<u64>,
     account: Account,
     path: PathBuf,
     from: Mark,
@@ -39,8 +50,9 @@ struct Part {
 }
 
 impl Packer {
-    pub fn new(settings: Arc<Settings>, meter: Meter) -> Self {
+    pub fn new(settings: Arc<Settings>, meter: Meter, bad_lines: BadLines) -> Self {
         Self {
+            bad_lines,
             decoder: Decoder::new(&DecodingConfig::default(), &settings.globals.log_schema),
             received_bytes: meter.received_bytes("file"),
             meter,
@@ -54,13 +66,9 @@ impl Packer {
         let Settings { config, globals, .. } = &*self.settings;
         self.received_bytes.increment(to.offset - from.offset);
         let limit = config.max_line_bytes.into();
-        bad_lines::oversized(
-            &texts.frames.oversized,
-            Some(path),
-            limit,
-            "max_line_bytes",
-            &self.meter,
-        );
+        for &number in &texts.frames.oversized {
+            self.bad_lines.oversized(Line { number, file: Some(path) }, limit, "max_line_bytes");
+        }
         if let Some(line) = malformed.map(|number| Line { number, file: Some(path) }) {
             tracing::warn!(
                 "{line} has bytes that are not of `encoding.charset`, which became U+FFFD"
@@ -80,24 +88,43 @@ impl Packer {
                 event.set(key, offset as i64);
             }
         }
-        let first_line = Some(texts.frames.first_line());
+        let first_line = texts.frames.first_line();
+        let lines = texts.frames.frames.iter().map(|frame| frame.number).collect();
         account.sent(from, to);
-        let part =
-            Part { account: account.clone(), path: path.into(), from, to, offsets: texts.offsets };
-        Some(Parcel { events, first_line, origin: Some(Box::new(part)) })
+        let part = Part {
+            lines,
+            account: account.clone(),
+            path: path.into(),
+            from,
+            to,
+            offsets: texts.offsets,
+        };
+        Some(Parcel { events, first_line, part })
     }
 }
 
-impl Origin for Part {
-    fn path(&self) -> &Path {
-        &self.path
+impl vector_gcp_source::Origin for Part {
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
     }
 
-    fn delivered(&self) {
+    fn conclude(self: Box<Self>, fate: Fate) {
+        match fate {
+            Fate::Settled => self.delivered(),
+            Fate::FailedAt { line } => {
+                self.failed(self.lines.partition_point(|it| *it < line), line)
+            }
+            Fate::Interrupted => {}
+        }
+    }
+}
+
+impl Part {
+    pub fn delivered(&self) {
         self.account.settled(self.from, self.to);
     }
 
-    fn failed(&self, position: usize, line: u64) {
+    pub fn failed(&self, position: usize, line: u64) {
         if let Some(&offset) = self.offsets.get(position) {
             self.account.failed(Failure { from: self.from, to: self.to, offset, line });
         }

@@ -7,19 +7,16 @@ use std::{
 };
 
 use tokio::{runtime::Handle, sync::mpsc};
+use vector_gcp_component::{Meter, Shutdown};
 
 use super::{
     checkpoint::{Ledger, Past},
     config::Settings,
     discovery::Discovery,
     lines::Ending,
-    parcels::Packer,
+    parcels::{Packer, Parcel},
     queues::{self, Queues},
     tail::{News, Tails},
-};
-use crate::{
-    telemetry::Meter,
-    topology::{Parcel, Shutdown},
 };
 
 /// The pause between polls doubles while nothing happens. The more files, the longer the shortest.
@@ -45,10 +42,16 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub fn new(settings: Arc<Settings>, past: Past, ledger: Arc<Ledger>, meter: Meter) -> Self {
+    pub fn new(
+        settings: Arc<Settings>,
+        past: Past,
+        ledger: Arc<Ledger>,
+        meter: Meter,
+        bad_lines: vector_gcp_source::BadLines,
+    ) -> Self {
         let (mut tails, now) = (Tails::new(), Instant::now());
         Self {
-            packer: Packer::new(Arc::clone(&settings), meter.clone()),
+            packer: Packer::new(Arc::clone(&settings), meter.clone(), bad_lines),
             discovery: Discovery::new(settings, past, ledger, meter, &mut tails, now),
             tails,
             polled_at: now,

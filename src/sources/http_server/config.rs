@@ -8,11 +8,13 @@ use serde::Deserialize;
 use vector_gcp_codec::decode::{
     Decoder, DecodingCodec, DecodingConfig, FrameLimit, Framer, FramingConfig,
 };
+use vector_gcp_component::Options;
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::OptionalPath;
+use vector_gcp_net::http::BasicAuth;
+use vector_gcp_source::BodyDecoder;
 
-use super::fields::Selector;
-use crate::{config::Options, server::BasicAuth};
+pub const TYPE_NAME: &str = "http_server";
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -53,6 +55,24 @@ pub struct HttpServerConfig {
     decoding: Option<DecodingConfig>,
     /// The older way to choose `framing` and `decoding` together.
     encoding: Option<OldEncoding>,
+}
+
+/// Picks headers or query parameters.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String", inline)]
+pub enum Selector {
+    /// The field is null if the request has nothing by this name.
+    Name(String),
+    Glob(glob::Pattern),
+}
+
+impl TryFrom<String> for Selector {
+    type Error = glob::PatternError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        if text.contains('*') { text.parse().map(Self::Glob) } else { Ok(Self::Name(text)) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -123,7 +143,7 @@ impl From<HttpMethod> for Method {
 }
 
 impl HttpServerConfig {
-    pub fn codecs(&self, options: &Options<'_>) -> Result<(Framer, Decoder), Diagnostic> {
+    pub fn decoder(&self, options: &Options<'_>) -> Result<BodyDecoder, Diagnostic> {
         let (framer, decoding) = match (self.encoding, self.framing.clone(), self.decoding.clone())
         {
             (None, framing, decoding) => (
@@ -144,6 +164,6 @@ impl HttpServerConfig {
                 return Err(options.error("encoding", message));
             }
         };
-        Ok((framer, Decoder::new(&decoding, &options.globals.log_schema)))
+        Ok(BodyDecoder { framer, decoder: Decoder::new(&decoding, &options.globals.log_schema) })
     }
 }

@@ -4,36 +4,18 @@ use std::{collections::BTreeMap, net::SocketAddr};
 
 use bytes::Bytes;
 use http::{HeaderValue, header::AUTHORIZATION};
-use schemars::JsonSchema;
-use serde::Deserialize;
 use vector_gcp_event::{LogSchema, OptionalPath, SourceFields};
+use vector_gcp_net::http::Request;
 use vrl::value::Value;
 
-use super::{TYPE, config::HttpServerConfig};
-use crate::server::Request;
-
-/// Picks headers or query parameters.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String", inline)]
-pub enum Selector {
-    /// The field is null if the request has nothing by this name.
-    Name(String),
-    Glob(glob::Pattern),
-}
-
-impl TryFrom<String> for Selector {
-    type Error = glob::PatternError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        if text.contains('*') { text.parse().map(Self::Glob) } else { Ok(Self::Name(text)) }
-    }
-}
+use super::config::{HttpServerConfig, Selector, TYPE_NAME};
 
 pub struct RequestFields {
     pub fields: SourceFields,
     /// How much the sender's own text makes each event grow.
     pub bytes: usize,
+    /// The request has one of the headers or parameters that the source takes.
+    pub has_content: bool,
 }
 
 impl RequestFields {
@@ -44,7 +26,11 @@ impl RequestFields {
         peer: SocketAddr,
     ) -> Self {
         let path = request.uri().path();
-        let mut all = Self { fields: SourceFields::standard(schema, TYPE.name), bytes: path.len() };
+        let mut all = Self {
+            fields: SourceFields::standard(schema, TYPE_NAME),
+            bytes: path.len(),
+            has_content: false,
+        };
         all.fields.add(&config.path_key, path);
         if config.host_key.0.is_some() {
             all.fields.overwrite(&config.host_key, peer.ip().to_canonical().to_string());
@@ -60,6 +46,7 @@ impl RequestFields {
         let headers = request.headers();
         let mut add = |name: &str| {
             let value = headers.get(name).map(HeaderValue::as_bytes);
+            self.has_content |= value.is_some();
             self.bytes += name.len() + value.map_or(0, <[u8]>::len);
             self.fields.add(&OptionalPath::field(name), value.map(Bytes::copy_from_slice));
         };
@@ -80,6 +67,7 @@ impl RequestFields {
         let sent: BTreeMap<_, _> = url::form_urlencoded::parse(query.as_bytes()).collect();
         let mut set = |name: &str| {
             let value = sent.get(name).map(|value| Value::from(&**value));
+            self.has_content |= value.is_some();
             self.fields.overwrite(&OptionalPath::field(name), value);
         };
         for selector in selectors {

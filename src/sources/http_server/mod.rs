@@ -2,31 +2,27 @@
 
 mod config;
 mod fields;
-mod pieces;
 
 use std::{net::SocketAddr, sync::Arc};
 
 use config::HttpServerConfig;
 use fields::RequestFields;
+use futures::{FutureExt, future::BoxFuture};
 use http::{HeaderMap, Method, StatusCode, header::CONTENT_ENCODING};
 use hyper::body::Body;
-use pieces::Pieces;
-use vector_gcp_codec::decode::{Decoder, DecodingCodec, Framer, Frames};
-use vector_gcp_config::Diagnostic;
-use vector_gcp_event::SourceFields;
-
-use super::pieces::Cutter;
-use crate::{
-    component::{BoxError, Claim, ComponentType, Role, Source, SourceContext, Task},
-    config::{Globals, Options, SourceOptions},
-    server::{
-        BasicAuth, Encoding, Handler, Intake, ListenerConfig, Refusal, Reply, Request, reply,
-    },
-    topology::Parcel,
+use vector_gcp_component::{
+    BoxError, Claim, ComponentType, Context, Globals, Options, Output, Role, Source, SourceOptions,
+    Task,
 };
+use vector_gcp_config::Diagnostic;
+use vector_gcp_event::Sender;
+use vector_gcp_net::http::{
+    BasicAuth, Encoding, Handler, ListenerConfig, Refusal, Reply, Request, reply,
+};
+use vector_gcp_source::{BodyDecoder, Intake};
 
 pub const TYPE: ComponentType = ComponentType {
-    name: "http_server",
+    name: config::TYPE_NAME,
     summary: "Takes events over HTTP, and answers when they have been delivered.",
     example: "address = \"127.0.0.1:8080\"",
     schemas: |generator| {
@@ -44,8 +40,7 @@ struct HttpServer {
     globals: Arc<Globals>,
     listener: ListenerConfig,
     success: StatusCode,
-    framer: Framer,
-    decoder: Decoder,
+    decoder: BodyDecoder,
 }
 
 struct Endpoint {
@@ -65,20 +60,26 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
         .ok()
         .filter(|status| !status.is_informational())
         .ok_or_else(|| options.error("response_code", "expected an HTTP status such as 200"))?;
-    let (framer, decoder) = config.codecs(options)?;
+    let decoder = config.decoder(options)?;
     let (config, globals) = (Arc::new(config), Arc::clone(options.globals));
-    Ok(Role::Source(Box::new(HttpServer { config, globals, listener, success, framer, decoder })))
+    Ok(Role::Source(Box::new(HttpServer { config, globals, listener, success, decoder })))
 }
 
 impl Source for HttpServer {
-    fn start(&self, context: SourceContext) -> Result<Task, BoxError> {
+    fn start(&self, context: Context, output: Output) -> Result<Task, BoxError> {
         let keepalive = &self.config.keepalive;
-        let listener = self.listener.bind()?.with_max_age(
+        let listener = self.listener.bind(&context)?.with_max_age(
             keepalive.max_connection_age_secs,
             keepalive.max_connection_age_jitter_factor,
         );
         let endpoint = |intake| Endpoint { source: self.clone(), intake };
-        Ok(Intake::run(listener, context, &self.globals, self.listener.scheme(), endpoint))
+        Ok(Intake::run(
+            listener,
+            (context, output),
+            &self.globals,
+            self.listener.scheme(),
+            endpoint,
+        ))
     }
 
     fn claim(&self) -> Option<Claim> {
@@ -87,31 +88,12 @@ impl Source for HttpServer {
 }
 
 impl Handler for Endpoint {
-    async fn handle(&self, request: &mut Request, peer: SocketAddr) -> Result<Reply, Refusal> {
-        if let Err(refusal) = self.source.route(request) {
-            let is_ping = request.method() == Method::GET && request.uri().path() == "/ping";
-            return is_ping.then(|| reply(StatusCode::OK, "text/plain", "pong")).ok_or(refusal);
-        }
-        let HttpServer { config, globals, success, framer, decoder, .. } = &self.source;
-        config.auth.iter().try_for_each(|auth| auth.check(request.headers()))?;
-        let encodings = encodings(request.headers())?;
-
-        let mut admitted = self.intake.admit(request).await?;
-        let length = request.body().size_hint().exact();
-        let length = length.map(|length| length.try_into().unwrap_or(usize::MAX));
-        let mut body = admitted.read(request.body_mut(), |_| length).await?;
-        for encoding in encodings.into_iter().rev() {
-            body = admitted.expand(body, encoding).await?;
-        }
-
-        let RequestFields { fields, bytes: added_bytes } =
-            RequestFields::new(config, &globals.log_schema, request, peer);
-        let cutter = Cutter { is_json: decoder.codec() == DecodingCodec::Json, added_bytes };
-        let bytes = body.len();
-        let Pieces { pieces, skipped } = Pieces::cut(&cutter, framer.clone(), body)?;
-        self.report_skipped(skipped);
-        admitted.deliver(bytes, pieces, move |piece| decode(decoder, piece, &fields)).await?;
-        Ok(reply(*success, "text/plain", ""))
+    fn handle<'a>(
+        &'a self,
+        request: &'a mut Request,
+        peer: SocketAddr,
+    ) -> BoxFuture<'a, Result<Reply, Refusal>> {
+        self.answer(request, peer).boxed()
     }
 
     fn refuse(&self, refusal: &Refusal) -> Reply {
@@ -121,14 +103,38 @@ impl Handler for Endpoint {
 }
 
 impl Endpoint {
-    fn report_skipped(&self, lines: Vec<u64>) {
-        if let Some(first) = lines.first() {
-            let (count, limit) = (lines.len(), self.source.framer.limit().bytes());
-            tracing::warn!(
-                "skipped {count} of a request's lines, from line {first}, as longer than the `max_length` of {limit} bytes"
-            );
-            self.intake.meter.discard(count, true);
+    async fn answer(&self, request: &mut Request, peer: SocketAddr) -> Result<Reply, Refusal> {
+        if let Err(refusal) = self.source.route(request) {
+            let is_ping = request.method() == Method::GET && request.uri().path() == "/ping";
+            return is_ping.then(|| reply(StatusCode::OK, "text/plain", "pong")).ok_or(refusal);
         }
+        let HttpServer { config, globals, success, decoder, .. } = &self.source;
+        config.auth.iter().try_for_each(|auth| auth.check(request.headers()))?;
+        let encodings = encodings(request.headers())?;
+
+        let mut incoming = self.intake.admit(request).await?;
+        let length = request.body().size_hint().exact();
+        let length = length.map(|length| length.try_into().unwrap_or(usize::MAX));
+        let mut body = incoming.body.read(request.body_mut(), |_| length).await?;
+        for encoding in encodings.into_iter().rev() {
+            body = incoming.body.expand(body, encoding).await?;
+        }
+
+        let RequestFields { fields, bytes: added_bytes, has_content } =
+            RequestFields::new(config, &globals.log_schema, request, peer);
+        let (bytes, meter) = (body.len(), &self.intake.meter);
+        let pieces = match decoder.cut(body, added_bytes, meter)? {
+            Some(pieces) => pieces,
+            None if has_content => vec![decoder.blank()],
+            None => {
+                tracing::warn!("skipped a request from {peer}, which has no body");
+                meter.discard(1, true);
+                Vec::new()
+            }
+        };
+        let decode = move |piece: &_| decoder.decode(piece, &fields);
+        incoming.deliver(Sender::Told, bytes, pieces, decode).await?;
+        Ok(reply(*success, "text/plain", ""))
     }
 }
 
@@ -153,18 +159,4 @@ fn encodings(headers: &HeaderMap) -> Result<Vec<Encoding>, Refusal> {
     let names = lists.flat_map(|list| list.as_bytes().split(|byte| *byte == b','));
     let encodings: Vec<_> = names.map(Encoding::parse).collect::<Result<_, _>>()?;
     if encodings.len() > MAX_ENCODINGS { Err(Refusal::UnknownEncoding) } else { Ok(encodings) }
-}
-
-fn decode(decoder: &Decoder, piece: &Frames, fields: &SourceFields) -> Result<Parcel, Refusal> {
-    let decoded = decoder.decode(piece, fields);
-    match decoded.errors.first() {
-        Some((line, error)) => {
-            Err(Refusal::Malformed { place: format!("line {line}"), problem: error.to_string() })
-        }
-        None => Ok(Parcel {
-            events: decoded.events,
-            first_line: Some(piece.first_line()),
-            origin: None,
-        }),
-    }
 }

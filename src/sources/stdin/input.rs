@@ -1,16 +1,15 @@
 //! Takes frames from standard input, through reloads and up to a stop.
 
-use std::{io, sync::LazyLock, time::Duration};
+use std::{convert::Infallible, io, time::Duration};
 
 use bytes::BytesMut;
 use rustix::stdio::stdin;
 use tokio::{
-    sync::{Mutex, MutexGuard},
+    sync::{Mutex, OwnedMutexGuard},
     task::JoinHandle,
 };
 use vector_gcp_codec::decode::{Framer, Frames};
-
-use crate::{component::BoxError, topology::Shutdown};
+use vector_gcp_component::{BoxError, Context, Shutdown};
 
 const READ_BYTES: usize = 256 << 10;
 
@@ -21,20 +20,19 @@ const IDLE: Duration = Duration::from_millis(100);
 /// shows whether more is coming.
 const LAST_READS: u8 = 3;
 
-/// What has been taken from standard input but is not a frame yet. It outlives a reload.
-static UNREAD: LazyLock<Mutex<Unread>> = LazyLock::new(Mutex::default);
-
+/// What has been taken from standard input but is not a frame yet. The process keeps it, since a
+/// read cannot be called off.
 #[derive(Default)]
 struct Unread {
     buffer: BytesMut,
     /// A read into the room behind the buffer, so that the two are joined without a copy.
     reading: Option<JoinHandle<io::Result<BytesMut>>>,
-    /// The last pipeline's, which knows the line number.
+    /// The last source's, which knows the line number.
     framer: Option<Framer>,
 }
 
 pub(super) struct Input {
-    unread: MutexGuard<'static, Unread>,
+    unread: OwnedMutexGuard<Unread>,
     framer: Framer,
     shutdown: Shutdown,
     at_end: bool,
@@ -42,15 +40,18 @@ pub(super) struct Input {
 }
 
 impl Input {
-    pub async fn open(mut framer: Framer, shutdown: Shutdown) -> Self {
+    pub async fn open(mut framer: Framer, context: Context) -> Self {
         // Fewer, larger reads. This fails harmlessly if the input is not a pipe.
         #[cfg(target_os = "linux")]
         rustix::pipe::fcntl_setpipe_size(stdin(), READ_BYTES).ok();
-        let unread = UNREAD.lock().await;
+        let first = || Ok::<_, Infallible>(Mutex::<Unread>::default());
+        let Ok(unread) = context.host.resources.lasting("", first);
+        let unread = unread.lock_owned().await;
         unread.framer.iter().for_each(|earlier| framer.take_over(earlier));
-        Self { unread, framer, shutdown, at_end: false, reads_since_stop: 0 }
+        Self { unread, framer, shutdown: context.shutdown, at_end: false, reads_since_stop: 0 }
     }
 
+    /// After `None`, the rest is a successor's, or else the log says where reading stopped.
     pub async fn next(&mut self) -> Result<Option<Frames>, BoxError> {
         loop {
             let Unread { buffer, reading, .. } = &mut *self.unread;
@@ -59,10 +60,11 @@ impl Input {
             }
             let is_stopping = self.shutdown.has_begun();
             let is_spent = buffer.is_empty() || self.reads_since_stop == LAST_READS;
-            if self.at_end
-                || self.shutdown.is_reload()
-                || (is_stopping && reading.is_none() && is_spent)
-            {
+            if self.at_end || self.shutdown.is_replaced() {
+                return Ok(None);
+            }
+            if is_stopping && reading.is_none() && is_spent {
+                self.report_stop();
                 return Ok(None);
             }
             tokio::select! {
@@ -83,21 +85,23 @@ impl Input {
         }
     }
 
-    /// Leaves the rest to the next pipeline, or says where reading stopped if there is none.
-    pub fn close(mut self) {
-        if !self.at_end && !self.shutdown.is_reload() {
-            let place = match self.framer.ended() {
-                Some(lines) => format!("after line {lines}"),
-                None => "in a line that is over the limit".into(),
-            };
-            match self.unread.buffer.len() {
-                0 => tracing::info!("stopped reading standard input {place}"),
-                bytes => tracing::warn!(
-                    "stopped reading standard input {place}; {bytes} bytes of an unfinished line were not sent"
-                ),
-            }
+    fn report_stop(&self) {
+        let place = match self.framer.ended() {
+            Some(lines) => format!("after line {lines}"),
+            None => "in a line that is over the limit".into(),
+        };
+        match self.unread.buffer.len() {
+            0 => tracing::info!("stopped reading standard input {place}"),
+            bytes => tracing::warn!(
+                "stopped reading standard input {place}; {bytes} bytes of an unfinished line were not sent"
+            ),
         }
-        self.unread.framer = Some(self.framer);
+    }
+}
+
+impl Drop for Input {
+    fn drop(&mut self) {
+        self.unread.framer = Some(self.framer.clone());
     }
 }
 

@@ -2,26 +2,20 @@
 
 mod input;
 
-use std::{collections::VecDeque, convert::Infallible, sync::Arc};
+use std::sync::Arc;
 
-use futures::FutureExt;
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use input::Input;
-use metrics::Counter;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_codec::decode::{
-    Decoded, Decoder, DecodingCodec, DecodingConfig, Framer, Frames, FramingConfig,
+use vector_gcp_codec::decode::{Decoder, DecodingConfig, Framer, FramingConfig};
+use vector_gcp_component::{
+    BoxError, Claim, ComponentType, Context, Globals, Options, Output, Role, Source, SourceOptions,
+    Task,
 };
 use vector_gcp_config::Diagnostic;
-use vector_gcp_event::{OptionalPath, SourceFields};
-
-use super::{bad_lines, pieces::Cutter};
-use crate::{
-    component::{BoxError, Claim, ComponentType, Role, Source, SourceContext, Task},
-    config::{Globals, Options, SourceOptions},
-    telemetry::Meter,
-    topology::{Line, Parcel, relay},
-};
+use vector_gcp_event::{OptionalPath, Sender, SourceFields};
+use vector_gcp_source::{DecodeStage, Read, Relay};
 
 pub const TYPE: ComponentType = ComponentType {
     name: "stdin",
@@ -65,81 +59,33 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
 }
 
 impl Source for Stdin {
-    fn start(
-        &self,
-        SourceContext { output, shutdown, meter }: SourceContext,
-    ) -> Result<Task, BoxError> {
-        let source = self.clone();
-        Ok(async move {
-            let mut reader = Reader {
-                input: Input::open(source.framer.clone(), shutdown.clone()).await,
-                source,
-                pieces: VecDeque::new(),
-                received_bytes: meter.received_bytes("none"),
-                meter,
-            };
-            let parcels = futures::stream::try_unfold(&mut reader, async |reader| {
-                Ok(reader.next().await?.map(|parcel| (parcel, reader)))
-            });
-            relay(parcels, output, &shutdown).await?;
-            reader.input.close();
-            bad_lines::finish(&reader.meter, &shutdown)
-        }
-        .boxed())
+    fn start(&self, context: Context, output: Output) -> Result<Task, BoxError> {
+        let Self { globals, host_key, framer, decoder } = self.clone();
+        let relay = Relay::new(&context, output, Sender::Stops);
+        let stage = DecodeStage::new(&context, "none", decoder, (framer.limit(), "max_length"));
+        let input = stream::once(Input::open(framer, context)).map(|input| {
+            stream::try_unfold(input, async |mut input| {
+                Ok(input.next().await?.map(|frames| (frames, input)))
+            })
+        });
+        let decoding = stage.clone();
+        let chunks = input.flatten().map_ok(move |frames| {
+            let mut fields = SourceFields::standard(&globals.log_schema, TYPE.name);
+            fields.add(&host_key, globals.invocation.hostname.as_str());
+            decoding.chunk(Read { frames, fields, ..Read::default() })
+        });
+        Ok(relay.run(chunks).map_ok(move |()| stage.finish()).boxed())
+    }
+
+    fn is_finite(&self) -> bool {
+        true
+    }
+
+    fn can_repeat(&self) -> bool {
+        false
     }
 
     fn claim(&self) -> Option<Claim> {
         Some(Claim::Stdin)
-    }
-}
-
-struct Reader {
-    source: Stdin,
-    input: Input,
-    /// Each is decoded only once the one before it has been sent.
-    pieces: VecDeque<Frames>,
-    meter: Meter,
-    received_bytes: Counter,
-}
-
-impl Reader {
-    async fn next(&mut self) -> Result<Option<Parcel>, BoxError> {
-        loop {
-            if let Some(piece) = self.pieces.pop_front() {
-                let Decoded { events, .. } = self.decode(&piece);
-                return Ok(Some(Parcel {
-                    events,
-                    first_line: Some(piece.first_line()),
-                    origin: None,
-                }));
-            }
-            let Some(frames) = self.input.next().await? else { return Ok(None) };
-            self.divide(&frames);
-        }
-    }
-
-    fn divide(&mut self, frames: &Frames) {
-        self.received_bytes.increment(frames.bytes.len() as u64);
-        let Stdin { framer, decoder, .. } = &self.source;
-        bad_lines::oversized(&frames.oversized, None, framer.limit(), "max_length", &self.meter);
-        let cutter = Cutter { is_json: decoder.codec() == DecodingCodec::Json, added_bytes: 0 };
-        let Ok(pieces) = cutter.divide(frames, |_| Ok::<_, Infallible>(()));
-        // A bad line gives no event at all, so one that is in several pieces is tried first.
-        let is_sound = |piece| self.decode(piece).errors.is_empty();
-        let lines = pieces.chunk_by(|one, next| one.frames[0].number == next.frames[0].number);
-        let sound = lines.filter(|line| line.len() == 1 || line.iter().all(is_sound));
-        self.pieces = sound.flatten().cloned().collect();
-    }
-
-    /// Reports the lines that it cannot read.
-    fn decode(&self, piece: &Frames) -> Decoded {
-        let Stdin { globals, host_key, decoder, .. } = &self.source;
-        let mut fields = SourceFields::standard(&globals.log_schema, TYPE.name);
-        fields.add(host_key, globals.invocation.hostname.as_str());
-        let decoded = decoder.decode(piece, &fields);
-        for &(number, ref error) in &decoded.errors {
-            bad_lines::report(&Line { number, file: None }, error, &self.meter);
-        }
-        decoded
     }
 }

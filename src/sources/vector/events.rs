@@ -9,12 +9,13 @@ use vrl::{
 };
 
 use super::{
-    TYPE, metrics,
+    metrics,
     values::Values,
     wire::{Fields, WireError},
 };
-use crate::server::{Refusal, limits};
-use crate::topology::Parcel;
+use vector_gcp_net::http::{Refusal, limits};
+
+pub const SOURCE_TYPE: &str = "vector";
 
 /// What even the smallest event costs once it is a tree.
 const EVENT_BYTES: usize = 128;
@@ -61,14 +62,17 @@ fn malformed(index: usize, error: WireError) -> Refusal {
 impl Namespace {
     pub fn new(log_namespace: bool, schema: &LogSchema) -> Self {
         if log_namespace {
-            Self::Vector { source_type: Value::from_static_str(TYPE.name), now: Utc::now().into() }
+            Self::Vector {
+                source_type: Value::from_static_str(SOURCE_TYPE),
+                now: Utc::now().into(),
+            }
         } else {
-            let fields = SourceFields::standard(schema, TYPE.name);
+            let fields = SourceFields::standard(schema, SOURCE_TYPE);
             Self::Legacy { fields, message_key: schema.message_key.clone() }
         }
     }
 
-    pub fn decode(&self, piece: &Piece) -> Result<Parcel, Refusal> {
+    pub fn decode(&self, piece: &Piece) -> Result<Vec<Event>, Refusal> {
         let (mut items, mut events) = (Fields(&piece.message), Vec::with_capacity(piece.events));
         while let Ok(Some(wrapper)) = items.next_item() {
             let event = self
@@ -77,7 +81,7 @@ impl Namespace {
             events
                 .push(event.map_err(|error| malformed(piece.events_before + events.len(), error))?);
         }
-        Ok(Parcel { events, ..Parcel::default() })
+        Ok(events)
     }
 
     fn event(&self, owner: &Bytes, wrapper: &[u8]) -> Result<Event, WireError> {

@@ -17,7 +17,7 @@ use super::{
     values::timestamp,
     wire::{NoMetricValueSnafu, SyntaxSnafu, TooManyValuesSnafu, WireError},
 };
-use crate::server::limits;
+use vector_gcp_net::http::limits;
 
 /// The fewest bytes that a sample or a tag's value takes.
 const VALUE_BYTES: usize = 2;

@@ -1,7 +1,6 @@
 //! The `vector` source: the gRPC service that Vector's `vector` sink calls.
 
 mod events;
-mod grpc;
 mod metric_schema;
 mod metrics;
 mod retries;
@@ -12,23 +11,26 @@ mod wire;
 
 use std::{net::SocketAddr, sync::Arc};
 
+use bytes::Bytes;
 use events::Namespace;
+use futures::{FutureExt, future::BoxFuture};
 use http::Method;
 use retries::Retries;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_client::Code;
+use vector_gcp_component::{
+    BoxError, Claim, ComponentType, Context, EventTypes, Globals, Options, Output, Role, Source,
+    SourceOptions, Task,
+};
 use vector_gcp_config::Diagnostic;
+use vector_gcp_event::Sender;
+use vector_gcp_net::http::{Handler, ListenerConfig, Refusal, Reply, Request, grpc};
+use vector_gcp_source::{Incoming, Intake};
 use wire::Fields;
 
-use crate::{
-    component::{BoxError, Claim, ComponentType, EventTypes, Role, Source, SourceContext, Task},
-    config::{Globals, Options, SourceOptions},
-    server::{Handler, Intake, ListenerConfig, Refusal, Reply, Request},
-};
-
 pub const TYPE: ComponentType = ComponentType {
-    name: "vector",
+    name: events::SOURCE_TYPE,
     summary: "Takes logs, metrics and traces from Vector's `vector` sink, acknowledged end to end.",
     example: "address = \"127.0.0.1:6000\"",
     schemas: |generator| {
@@ -92,12 +94,12 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
 }
 
 impl Source for Vector {
-    fn start(&self, context: SourceContext) -> Result<Task, BoxError> {
+    fn start(&self, context: Context, output: Output) -> Result<Task, BoxError> {
         let max_age = self.config.keepalive.max_connection_age_secs;
-        let listener = self.listener.bind()?.with_max_age(max_age, 0.0);
+        let listener = self.listener.bind(&context)?.with_max_age(max_age, 0.0);
         let service =
             |intake| Service { source: self.clone(), intake, retries: Retries::default() };
-        Ok(Intake::run(listener, context, &self.globals, "grpc", service))
+        Ok(Intake::run(listener, (context, output), &self.globals, "grpc", service))
     }
 
     fn emits(&self) -> EventTypes {
@@ -110,24 +112,12 @@ impl Source for Vector {
 }
 
 impl Handler for Service {
-    async fn handle(&self, request: &mut Request, _: SocketAddr) -> Result<Reply, Refusal> {
-        match request.uri().path() {
-            _ if request.method() != Method::POST => {
-                Err(Refusal::WrongMethod { allowed: Method::POST })
-            }
-            "/vector.Vector/PushEvents" => self.push_events(request).await,
-            "/vector.Vector/HealthCheck" => {
-                grpc::receive(&self.intake, request).await.map(|_| grpc::answer(&[]))
-            }
-            "/grpc.health.v1.Health/Check" => {
-                let (_, message) = grpc::receive(&self.intake, request).await?;
-                Ok(match Fields(&message).last() {
-                    Ok([None | Some(b"" | b"vector.Vector")]) => grpc::answer(STANDARD_SERVING),
-                    _ => grpc::fail(Code::NotFound, "the only service is vector.Vector"),
-                })
-            }
-            _ => Err(Refusal::NotFound),
-        }
+    fn handle<'a>(
+        &'a self,
+        request: &'a mut Request,
+        _: SocketAddr,
+    ) -> BoxFuture<'a, Result<Reply, Refusal>> {
+        self.answer(request).boxed()
     }
 
     fn refuse(&self, refusal: &Refusal) -> Reply {
@@ -137,8 +127,32 @@ impl Handler for Service {
 }
 
 impl Service {
+    async fn answer(&self, request: &mut Request) -> Result<Reply, Refusal> {
+        match request.uri().path() {
+            _ if request.method() != Method::POST => {
+                Err(Refusal::WrongMethod { allowed: Method::POST })
+            }
+            "/vector.Vector/PushEvents" => self.push_events(request).await,
+            "/vector.Vector/HealthCheck" => self.receive(request).await.map(|_| grpc::answer(&[])),
+            "/grpc.health.v1.Health/Check" => {
+                let (_, message) = self.receive(request).await?;
+                Ok(match Fields(&message).last() {
+                    Ok([None | Some(b"" | b"vector.Vector")]) => grpc::answer(STANDARD_SERVING),
+                    _ => grpc::fail(Code::NotFound, "the only service is vector.Vector"),
+                })
+            }
+            _ => Err(Refusal::NotFound),
+        }
+    }
+
+    async fn receive(&self, request: &mut Request) -> Result<(Incoming<'_>, Bytes), Refusal> {
+        let mut incoming = self.intake.admit(request).await?;
+        let message = grpc::receive(&mut incoming.body, request).await?;
+        Ok((incoming, message))
+    }
+
     async fn push_events(&self, request: &mut Request) -> Result<Reply, Refusal> {
-        let (admitted, message) = grpc::receive(&self.intake, request).await?;
+        let (incoming, message) = self.receive(request).await?;
         let fingerprint = self.retries.fingerprint(&message);
         if let Some(failures) = self.retries.recall(fingerprint) {
             return Err(Refusal::Failed { failures });
@@ -148,7 +162,8 @@ impl Service {
 
         let Vector { config, globals, .. } = &self.source;
         let namespace = Namespace::new(config.log_namespace, &globals.log_schema);
-        let outcome = admitted.deliver(bytes, pieces, |piece| namespace.decode(piece)).await;
+        let outcome =
+            incoming.deliver(Sender::Told, bytes, pieces, |piece| namespace.decode(piece)).await;
         if let Err(Refusal::Failed { failures }) = &outcome
             && failures.is_final()
         {

@@ -13,7 +13,7 @@ use std::{
 use foldhash::quality::RandomState;
 use tokio::time::Instant;
 
-use crate::server::Failures;
+use vector_gcp_net::http::Failures;
 
 /// After this the request gets another try, as the fault may have been mended.
 const MEMORY: Duration = Duration::from_secs(300);

@@ -3,7 +3,7 @@ use prost::encoding::encode_varint;
 use vector_gcp_event::{Event, EventKind, LogSchema};
 
 use super::events::{self, Namespace};
-use crate::server::limits;
+use vector_gcp_net::http::limits;
 
 fn field(number: u64, content: &[u8]) -> Vec<u8> {
     let mut field = Vec::new();
@@ -21,7 +21,7 @@ fn decode(request: Vec<u8>) -> Result<Vec<Event>, String> {
     let namespace = Namespace::new(false, &LogSchema::default());
     let mut all = Vec::new();
     for piece in events::cut(&Bytes::from(request)).map_err(|refusal| refusal.to_string())? {
-        all.extend(namespace.decode(&piece).map_err(|refusal| refusal.to_string())?.events);
+        all.extend(namespace.decode(&piece).map_err(|refusal| refusal.to_string())?);
     }
     Ok(all)
 }

@@ -9,7 +9,7 @@ use super::wire::{
     Field, Fields, NameSnafu, NotANumberSnafu, SyntaxSnafu, TimestampSnafu, TooDeepSnafu,
     TooManyValuesSnafu, WireError,
 };
-use crate::server::limits;
+use vector_gcp_net::http::limits;
 
 /// Reads the values of one event. Every message that it is given lies within `owner`.
 pub struct Values<'a> {

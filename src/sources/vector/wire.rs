@@ -2,7 +2,7 @@
 
 use snafu::{OptionExt, Snafu};
 
-use crate::server::limits;
+use vector_gcp_net::http::limits;
 
 /// Why bytes are not an event.
 #[derive(Debug, Snafu)]

@@ -7,10 +7,10 @@ fn only_values_count() {
     let toml = node("b = [1, 2] # two\n\n[a]\nx = 'y'", Format::Toml);
     let mut yaml = node("a: {x: \"y\"}\nb:\n  - 1\n  - 2", Format::Yaml);
     assert_eq!(toml.digest(), yaml.digest());
-    yaml.take("a");
     yaml.take("absent");
-    yaml.get_mut("b").unwrap().take("absent");
-    assert_eq!(toml.digest(), yaml.digest(), "reading options changes nothing");
+    assert_eq!(toml.digest(), yaml.digest());
+    yaml.take("a");
+    assert_eq!(node("b = [1, 2]", Format::Toml).digest(), yaml.digest());
 }
 
 #[test]

@@ -2,31 +2,26 @@
 //! is stored. The source is acknowledged after the sync, and an entry is freed once it is settled.
 
 mod entry;
+pub mod orphans;
 mod vector;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::try_join};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use vector_gcp_buffer::{self as buffer, Item};
+use vector_gcp_component::{
+    BoxError, BufferConfig, BufferMeter, Context, Input, Meter, Parcel, Shutdown, Task, WhenFull,
+    data_dir,
+};
 use vector_gcp_event::Event;
 use vector_gcp_sink::{Sequence, Writer};
 
 use super::{
     Api,
-    deliver::{AbortOnDrop, Pending, Reporter, drain, next},
-};
-use crate::{
-    component::{BoxError, Task},
-    config::{BufferConfig, WhenFull},
-    data_dir,
-    telemetry::{BufferMeter, Meter},
-    topology::{Input, Shutdown},
+    deliver::{AbortOnDrop, Reporter, drain, next},
+    load::Load,
 };
 
 /// At shutdown the backlog is sent for this long, and requests get as long again to be answered.
@@ -42,34 +37,30 @@ pub(super) struct DiskBuffer<A> {
     pub shutdown: Shutdown,
 }
 
-/// Where a sink's buffer is within `data_dir`.
-fn location(id: &str) -> PathBuf {
-    Path::new("buffer/gcp").join(id)
-}
-
-/// For a sink without a disk buffer: says so if it had one, and that still holds events.
-pub(super) fn warn_of_backlog(data_dir: &Path, id: &str) {
-    let directory = data_dir.join(location(id));
-    if directory.is_dir()
-        && let Ok((_, backlog)) = buffer::open(&directory, u64::MAX)
-        && let records @ 1.. = backlog.usage().records
-    {
-        tracing::warn!(
-            "{records} events wait in {}: set `buffer.type = \"disk\"` again to send them",
-            directory.display()
-        );
-    }
-}
+/// Where the sinks' buffers are within `data_dir`.
+const BUFFERS: &str = "buffer/gcp";
 
 impl<A: Api> DiskBuffer<A> {
-    pub fn start(self, data_dir: &Path, input: Input) -> Result<Task, BoxError> {
+    pub fn start(
+        self,
+        context: &Context,
+        data_dir: &Path,
+        mut input: Input<Load>,
+    ) -> Result<Task, BoxError> {
         vector::refuse_undrained(data_dir, self.meter.id())?;
-        let directory = data_dir::claim(data_dir, location(self.meter.id()))?;
+        let resources = &context.host.resources;
+        let directory =
+            data_dir::claim(resources, data_dir, Path::new(BUFFERS).join(self.meter.id()))?;
         let max_size = self.config.max_size.map_or(0, |size| size.get() as u64);
-        let (disk, mut backlog) = buffer::open(&directory, max_size)?;
-        let gauges = BufferMeter::new(&self.meter, self.config);
-        gauges.holds(backlog.usage().records, backlog.usage().bytes);
+        let mut turn = resources.turn(&directory);
+        let opened = turn.has_come().then(|| buffer::open(&directory, max_size)).transpose()?;
         Ok(async move {
+            turn.wait().await;
+            input.wait_for_turn().await;
+            let (disk, mut backlog) =
+                opened.map_or_else(|| buffer::open(&directory, max_size), Ok)?;
+            let gauges = BufferMeter::new(&self.meter, self.config);
+            gauges.holds(backlog.usage().records, backlog.usage().bytes);
             let _stop = AbortOnDrop(self.writer.clone());
             let all_stored = CancellationToken::new();
             let store = async {
@@ -91,14 +82,13 @@ impl<A: Api> DiskBuffer<A> {
 
     async fn store(
         &self,
-        mut input: Input,
+        mut input: Input<Load>,
         mut disk: buffer::Writer,
         gauges: &BufferMeter,
     ) -> Result<(), BoxError> {
         let mut syncs = JoinSet::new();
-        while let Some(batch) = next(&self.writer, &mut syncs, input.recv()).await? {
-            let encoded = self.writer.encode(&batch.events, &batch.ack.sequence().state());
-            let pending = Pending::from(batch);
+        while let Some(parcel) = next(&self.writer, &mut syncs, input.recv()).await? {
+            let Parcel { load: Load { encoded, positions }, ack, .. } = parcel;
             let mut synced = Vec::new();
             for (entry, records) in entry::write(A::TYPE, encoded.records()) {
                 if self.config.when_full == WhenFull::DropNewest && !disk.has_room(entry.len()) {
@@ -115,7 +105,7 @@ impl<A: Api> DiskBuffer<A> {
                 for sync in synced {
                     sync.await?;
                 }
-                reporter.settle(pending, &report);
+                reporter.settle(&positions, ack, &report);
                 Ok(())
             });
         }
@@ -136,7 +126,7 @@ impl<A: Api> DiskBuffer<A> {
             () = all_stored.cancelled().then(|()| parting()) => Ok(()),
         };
         if result.is_err() {
-            self.shutdown.begin();
+            self.shutdown.stop_program();
         }
         self.writer.hurry();
         tokio::select! {

@@ -7,6 +7,9 @@ use std::{
 
 use snafu::{Snafu, ensure};
 
+/// Where Vector's buffers are within `data_dir`.
+pub(super) const BUFFERS: &str = "buffer/v2";
+
 #[derive(Debug, Snafu)]
 #[snafu(display(
     "Vector's disk buffer {} still holds events, and vector-gcp cannot read it. Run Vector until its \
@@ -18,12 +21,17 @@ pub(super) struct UndrainedError {
 }
 
 pub(super) fn refuse_undrained(data_dir: &Path, id: &str) -> Result<(), UndrainedError> {
-    let path = data_dir.join("buffer/v2").join(id);
+    let path = data_dir.join(BUFFERS).join(id);
+    ensure!(!holds_events(&path), UndrainedSnafu { path });
+    Ok(())
+}
+
+pub(super) fn holds_events(path: &Path) -> bool {
     let is_data = |file: fs::DirEntry| {
         file.path().extension().is_some_and(|extension| extension == "dat")
             && file.metadata().is_ok_and(|file| file.len() > 0)
     };
-    let has_data = fs::read_dir(&path).into_iter().flatten().flatten().any(is_data);
+    let has_data = fs::read_dir(path).into_iter().flatten().flatten().any(is_data);
     // The ledger has three 64-bit words: the next record to write, file numbers, the last one read.
     let is_drained =
         fs::read(path.join("buffer.db")).is_ok_and(|ledger| match ledger.as_chunks() {
@@ -32,6 +40,5 @@ pub(super) fn refuse_undrained(data_dir: &Path, id: &str) -> Result<(), Undraine
             }
             _ => false,
         });
-    ensure!(!has_data || is_drained, UndrainedSnafu { path });
-    Ok(())
+    has_data && !is_drained
 }

@@ -11,9 +11,10 @@ use std::{
 
 use snafu::{ResultExt, Snafu};
 use tokio_util::sync::CancellationToken;
+use vector_gcp_component::BoxError;
 
 use super::{Checkpoint, Ledger, VectorCheckpoints, format::Positions};
-use crate::{component::BoxError, sources::file::content::unix_nanos};
+use crate::sources::file::content::unix_nanos;
 
 const NAME: &str = "positions.json";
 const DRAFT: &str = "positions.new.json";

@@ -9,13 +9,12 @@ use std::{
     sync::Arc,
 };
 
+use vector_gcp_component::Meter;
+
 use super::{complain, names};
 use crate::{
-    sources::file::{
-        config::Settings,
-        content::{Content, Identity, Stat},
-    },
-    telemetry::Meter,
+    sources::file::config::Settings, sources::file::content::Content,
+    sources::file::content::Identity, sources::file::content::Stat,
 };
 
 /// A file that is renamed during a listing can be missed, and its successor would then be read

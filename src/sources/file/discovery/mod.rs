@@ -18,6 +18,7 @@ use std::{
 use copies::Originals;
 use listing::{Lister, Listing};
 pub(super) use names::{family, former};
+use vector_gcp_component::Meter;
 
 use super::{
     checkpoint::{Checkpoint, Ledger, Past, VectorCheckpoints},
@@ -27,7 +28,6 @@ use super::{
     mark::Mark,
     tail::{Tail, Tails},
 };
-use crate::telemetry::Meter;
 
 /// How long the checkpoint of a file that is missing at start is kept. Its disk may be mounted late.
 const ABSENCE: Duration = Duration::from_secs(86_400);

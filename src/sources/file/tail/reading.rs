@@ -2,15 +2,14 @@
 
 use std::{io, time::Instant};
 
+use vector_gcp_component::Meter;
+
 use super::Tail;
 use crate::{
-    sources::file::{
-        discovery::complain,
-        lines::{Cut, Ending},
-        parcels::Packer,
-    },
-    telemetry::Meter,
-    topology::Parcel,
+    sources::file::discovery::complain,
+    sources::file::lines::Cut,
+    sources::file::lines::Ending,
+    sources::file::parcels::{Packer, Parcel},
 };
 
 /// What a poll has seen, from the least to the most urgent.

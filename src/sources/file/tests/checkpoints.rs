@@ -13,8 +13,8 @@ const VERSION_1: &str = include_str!("../../../../tests/fixtures/positions-v1.js
 const VECTOR: &str = include_str!("../../../../tests/vector-golden/checkpoint/checkpoints.json");
 const LOG: &str = include_str!("../../../../tests/vector-golden/checkpoint/app.log");
 
-fn line_numbers(parcel: &crate::topology::Parcel) -> Vec<u64> {
-    let first = parcel.first_line.unwrap();
+fn line_numbers(parcel: &super::Parcel) -> Vec<u64> {
+    let first = parcel.first_line;
     parcel.events.iter().map(|event| first + u64::from(event.position().line)).collect()
 }
 

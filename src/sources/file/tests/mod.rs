@@ -16,13 +16,12 @@ use futures::FutureExt;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
+use vector_gcp_component::{Kind, Meter};
 use vector_gcp_event::FieldPath;
 
-use super::{Ledger, Reader, Settings, Store};
-use crate::{
-    component::Kind,
-    telemetry::Meter,
-    topology::{Origin, Parcel},
+use super::{
+    Ledger, Reader, Settings, Store,
+    parcels::{Parcel, Part},
 };
 
 const NOTHING: [&str; 0] = [];
@@ -83,7 +82,13 @@ impl Logs {
         let past = store.load(false).unwrap();
         let since = past.since;
         let meter = Meter::new("logs", Kind::Source, "file");
-        let reader = Reader::new(settings, past, Arc::clone(&ledger), meter);
+        let reader = Reader::new(
+            settings,
+            past,
+            Arc::clone(&ledger),
+            meter.clone(),
+            vector_gcp_source::BadLines::new(&vector_gcp_component::Context::alone(meter)),
+        );
         let save = move || {
             let done = CancellationToken::new();
             done.cancel();
@@ -131,8 +136,8 @@ impl Run {
     }
 }
 
-fn origin(parcel: &Parcel) -> &dyn Origin {
-    parcel.origin.as_deref().unwrap()
+fn origin(parcel: &Parcel) -> &Part {
+    &parcel.part
 }
 
 fn field(parcel: &Parcel, name: &str) -> Vec<String> {

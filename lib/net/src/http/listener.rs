@@ -1,0 +1,155 @@
+//! Binds an address and accepts connections, up to a limit.
+
+use std::{
+    convert::Infallible,
+    net::SocketAddr,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, Span};
+use vector_gcp_component::{BoxError, Claim, Context, Options};
+use vector_gcp_config::Diagnostic;
+
+use super::{
+    Handler, connection,
+    site::{Server, Site},
+};
+use crate::{ListenerTls, Port};
+
+/// Where and how a component listens.
+#[derive(Clone, Debug)]
+pub struct ListenerConfig {
+    address: SocketAddr,
+    tls: ListenerTls,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct TlsSection {
+    tls: ListenerTls,
+}
+
+/// A port that is ready to be served.
+pub struct Listener {
+    port: Arc<Port>,
+    tenants: Arc<Tenants>,
+    generation: u64,
+    descriptors: usize,
+    tls: Option<TlsAcceptor>,
+    /// The shortest and longest age at which a connection is asked to close.
+    max_age: Option<(Duration, Duration)>,
+}
+
+/// Held by the listeners of one port. When the last has gone, its connections are closed.
+#[derive(Default)]
+struct Tenants {
+    count: AtomicU64,
+    server: OnceLock<Arc<Server>>,
+    closing: CancellationToken,
+}
+
+impl Drop for Tenants {
+    fn drop(&mut self) {
+        self.closing.cancel();
+    }
+}
+
+impl ListenerConfig {
+    /// Without TLS.
+    pub fn plain(address: SocketAddr) -> Self {
+        Self { address, tls: ListenerTls::default() }
+    }
+
+    /// Reads `tls` and then the component's own options, among which `address` finds the address.
+    pub fn load<T: serde::de::DeserializeOwned>(
+        options: &mut Options<'_>,
+        address: fn(&T) -> SocketAddr,
+    ) -> Result<(Self, T), Diagnostic> {
+        for path in ["tls.verify_hostname", "tls.server_name"] {
+            options.ignore(path, "it concerns only outgoing connections");
+        }
+        let TlsSection { tls } = options.extract()?;
+        tls.check(options)?;
+        let own = options.finish()?;
+        Ok((Self { address: address(&own), tls }, own))
+    }
+
+    /// The schema of what [`load`](Self::load) reads itself.
+    pub fn schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        generator.subschema_for::<TlsSection>()
+    }
+
+    /// Its port.
+    pub fn claim(&self) -> Option<Claim> {
+        Some(Claim::Listener(self.address))
+    }
+
+    /// `http` or `https`.
+    pub fn scheme(&self) -> &'static str {
+        if self.tls.is_enabled() { "https" } else { "http" }
+    }
+
+    /// Reads the certificates and takes the port, which an earlier component may still be serving.
+    pub fn bind(&self, context: &Context) -> Result<Listener, BoxError> {
+        let tls = self.tls.acceptor()?;
+        let port = Port::bind(self.address, context)?;
+        let Ok(tenants) = port.state.shared("", || Ok::<_, Infallible>(Tenants::default()));
+        let (generation, descriptors) = (tenants.count.fetch_add(1, Relaxed), context.descriptors);
+        Ok(Listener { port, tenants, generation, descriptors, tls, max_age: None })
+    }
+}
+
+impl Listener {
+    /// Asks connections to close at about this age, so that their senders spread over replicas.
+    /// `jitter` is a share of it, from 0 to 1.
+    pub fn with_max_age(self, secs: Option<u64>, jitter: f64) -> Self {
+        let age = |secs: u64, factor| {
+            Duration::try_from_secs_f64(secs as f64 * factor).unwrap_or(Duration::MAX)
+        };
+        let max_age = secs.map(|secs| (age(secs, 1.0 - jitter), age(secs, 1.0 + jitter)));
+        Self { max_age, ..self }
+    }
+
+    /// Accepts connections until `stop`, and returns once `handler` has answered its last request.
+    /// If another listener has the port by then, the connections pass to it; otherwise they close.
+    pub async fn serve(self, handler: impl Handler, stop: impl Future<Output = ()>) {
+        let Self { port, tenants, generation, descriptors, tls, max_age } = self;
+        let (handler, unused, span) =
+            (Box::new(handler), CancellationToken::new(), Span::current());
+        let _in_use = unused.clone().drop_guard();
+        let site = Arc::new(Site { handler, tls, span, generation, _in_use });
+        let first = || Arc::new(Server::new(site.clone(), descriptors, tenants.closing.clone()));
+        let server = Arc::clone(tenants.server.get_or_init(first));
+        server.install(site);
+
+        let accept = async move {
+            while let Ok(open) = Arc::clone(&server.open).acquire_owned().await {
+                let (stream, peer) = port.accept().await;
+                let max_age = max_age.map_or(Duration::MAX, |(least, most)| {
+                    least + Duration::from_secs(fastrand::u64(..=(most - least).as_secs()))
+                });
+                let serve = connection::serve(Arc::clone(&server), stream, peer, max_age);
+                let serve = async move {
+                    serve.await;
+                    drop(open);
+                };
+                tokio::spawn(serve.in_current_span());
+            }
+        };
+        tokio::select! {
+            biased;
+            () = stop => {}
+            () = accept => {}
+        }
+        drop(tenants);
+        unused.cancelled().await;
+    }
+}

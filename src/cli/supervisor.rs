@@ -1,0 +1,124 @@
+//! Keeps the pipeline in step with its config, until it ends or is stopped.
+
+use futures::future::join_all;
+use tokio_util::task::AbortOnDropHandle;
+use vector_gcp_component::{BoxError, Invocation, Kind, Meter};
+use vector_gcp_topology::{Config, HealthCheck, Limits, Pipeline};
+
+use super::{
+    api::Api,
+    exit::Exit,
+    files::{ConfigFiles, Secrets, reject},
+    progress,
+    signals::{Ending, Interruption, Signals},
+};
+use crate::sinks::orphans;
+
+/// What the command line says about the config.
+pub struct Terms {
+    pub files: ConfigFiles,
+    pub invocation: Invocation,
+    pub allow_empty: bool,
+    pub require_healthy: Option<bool>,
+}
+
+pub struct Supervisor {
+    terms: Terms,
+    pipeline: Pipeline,
+    api: Api,
+    /// Health checks that only log.
+    checks: Option<AbortOnDropHandle<Vec<bool>>>,
+}
+
+impl Supervisor {
+    pub fn new(terms: Terms, limits: Limits) -> Self {
+        let pipeline = Pipeline::new(terms.invocation.registry.clone(), limits);
+        let api = Api::new(pipeline.context(Meter::new("api", Kind::Source, "api")));
+        Self { terms, pipeline, api, checks: None }
+    }
+
+    pub fn load(&self) -> Result<Config, Exit> {
+        let config = self.terms.files.load(Secrets::Resolve, self.terms.invocation.clone())?;
+        if !(self.terms.allow_empty && config.components.is_empty()) {
+            config.require_pipeline().map_err(reject)?;
+        }
+        config.warnings.iter().for_each(|warning| tracing::warn!("in the config:\n{warning}"));
+        Ok(config)
+    }
+
+    /// Makes the pipeline that of `config`, or leaves it as it is. Cancel-safe.
+    pub async fn apply(&mut self, config: &Config) -> Result<(), Exit> {
+        self.try_apply(config).await.map_err(|error| Exit::Config.because(error))?;
+        orphans::find(config).iter().for_each(|orphan| tracing::warn!("{orphan}"));
+        Ok(())
+    }
+
+    async fn try_apply(&mut self, config: &Config) -> Result<(), BoxError> {
+        let mut plan = self.pipeline.plan(config).await?;
+        let checks = join_all(plan.health_checks.drain(..).map(HealthCheck::log));
+        if !self.terms.require_healthy.unwrap_or(config.globals.healthchecks.require_healthy) {
+            self.checks = Some(AbortOnDropHandle::new(tokio::spawn(checks)));
+        } else if checks.await.contains(&false) {
+            return Err("a health check failed, and `require_healthy` is set".into());
+        }
+        let api = self.api.bind(config.globals.api.address())?;
+        self.pipeline.apply(plan)?;
+        self.api.serve(api);
+        Ok(())
+    }
+
+    /// Runs the pipeline, which `config` has been applied to, to its end.
+    pub async fn supervise(
+        &mut self,
+        mut config: Config,
+        signals: &mut Signals,
+    ) -> Result<(), Exit> {
+        let shutdown = self.pipeline.shutdown().clone();
+        let is_drained = loop {
+            let is_waiting_for_config = config.components.is_empty() && !shutdown.has_begun();
+            let interruption = tokio::select! {
+                is_drained = self.pipeline.wait(), if !is_waiting_for_config => break is_drained,
+                interruption = signals.next() => interruption,
+            };
+            let ending = match interruption {
+                Interruption::End(ending) => Some(ending),
+                Interruption::Reload if shutdown.has_begun() => None,
+                Interruption::Reload => self.reload(&mut config, signals).await,
+            };
+            match ending {
+                None => {}
+                Some(Ending::Quit) => break false,
+                Some(Ending::Stop) => {
+                    tracing::info!(
+                        "stopping: delivering what has been read; a second signal quits at once"
+                    );
+                    shutdown.stop_program();
+                }
+            }
+        };
+        if !is_drained {
+            let undelivered = progress::undelivered(&config);
+            let reason = format_args!("stopped before the pipeline had drained; {undelivered}");
+            return Err(Exit::Incomplete.because(reason));
+        }
+        if shutdown.has_failed() { Err(Exit::Incomplete) } else { Ok(()) }
+    }
+
+    /// Whatever is wrong with the new config, the old one runs on. Returns a signal that came first.
+    async fn reload(&mut self, config: &mut Config, signals: &mut Signals) -> Option<Ending> {
+        if let Ok(next) = self.load() {
+            signals.watch(&next);
+            let applied = tokio::select! {
+                applied = self.apply(&next) => applied,
+                ending = signals.next_to_end() => return Some(ending),
+            };
+            if applied.is_ok() {
+                *config = next;
+                tracing::info!("reloaded the config");
+                return None;
+            }
+        }
+        tracing::error!("the new config was refused, and the old one goes on");
+        None
+    }
+}
