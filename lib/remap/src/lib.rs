@@ -7,7 +7,9 @@
 mod condition;
 mod draft;
 mod guard;
+mod place;
 mod program;
+mod shortcut;
 
 pub use condition::{Condition, ConditionConfig};
 pub use guard::MAX_DEPTH;

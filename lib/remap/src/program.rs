@@ -3,14 +3,15 @@
 use snafu::Snafu;
 use vector_gcp_event::{Event, FieldPath};
 use vrl::{
-    compiler::{CompileConfig, Context, ExpressionError, TimeZone, state::RuntimeState},
+    compiler::{CompileConfig, Context, ExpressionError, TimeZone, TypeState, state::RuntimeState},
     diagnostic::{DiagnosticList, DiagnosticMessage, Formatter, Note},
     value::{ObjectMap, Value},
 };
 
 use crate::{
     draft::{Changes, Draft, Fields, Footprint},
-    guard::{self, MAX_DEPTH},
+    guard::{self, Guarded, MAX_DEPTH},
+    shortcut::Shortcut,
 };
 
 /// Why some VRL cannot be used.
@@ -59,10 +60,18 @@ impl From<ExpressionError> for Stop {
 /// A VRL program.
 #[derive(Debug)]
 pub struct Program {
-    code: Box<vrl::compiler::Program>,
+    whole: Box<Code>,
+    /// What can stand for its first statement, and the statements after that.
+    shortcut: Option<(Shortcut, Box<Code>)>,
+    warnings: Option<String>,
+}
+
+/// Some statements, compiled.
+#[derive(Debug)]
+struct Code {
+    statements: vrl::compiler::Program,
     footprint: Footprint,
     timezone: TimeZone,
-    warnings: Option<String>,
 }
 
 impl Program {
@@ -78,7 +87,10 @@ impl Program {
             config.set_read_only();
             config
         })?;
-        snafu::ensure!(program.code.final_type_info().result.is_boolean(), NotBooleanSnafu);
+        snafu::ensure!(
+            program.whole.statements.final_type_info().result.is_boolean(),
+            NotBooleanSnafu
+        );
         Ok(program)
     }
 
@@ -88,10 +100,26 @@ impl Program {
         config: fn() -> CompileConfig,
     ) -> Result<Self, CompileError> {
         let show = |diagnostics: DiagnosticList| Formatter::new(source, diagnostics).to_string();
-        let (code, warnings) = guard::compile(source, config)
-            .map_err(|errors| CompileError::Invalid { diagnostics: show(errors) })?;
+        let invalid = |errors| CompileError::Invalid { diagnostics: show(errors) };
+        let (guarded, warnings) = Guarded::new(source, config).map_err(invalid)?;
+        let compile = |statements, state: &TypeState| {
+            let statements = guarded.compile(statements, state).map_err(invalid)?;
+            Ok(Box::new(Code {
+                footprint: Footprint::new(statements.info()),
+                statements,
+                timezone,
+            }))
+        };
+
+        let whole = compile(&guarded.statements, &TypeState::default())?;
+        let mut shortcut = None;
+        if let Some(found) = guarded.statements.first().and_then(|first| Shortcut::of(first)) {
+            let (first, rest) = guarded.statements.split_at(1);
+            let types = compile(first, &TypeState::default())?.statements.final_type_info().state;
+            shortcut = Some((found, compile(rest, &types)?));
+        }
         let warnings = (!warnings.is_empty()).then(|| format!("in the VRL:\n{}", show(warnings)));
-        Ok(Self { footprint: Footprint::new(code.info()), code: code.into(), timezone, warnings })
+        Ok(Self { whole, shortcut, warnings })
     }
 
     /// What VRL has to say about it, if anything.
@@ -101,16 +129,12 @@ impl Program {
 
     /// Runs it on an event, whose root may then be any value.
     pub fn run(&self, event: &mut Event) -> Result<(), Stop> {
-        let mut draft = Draft::new(event, &self.footprint);
-        self.resolve(&mut draft)?;
-        let changes = draft.finish();
-        check_depth(&changes)?;
-        match changes.fields {
-            Fields::Edited(edits) => event.apply(edits),
-            Fields::Replaced(value) => event.set_value(value),
+        if let Some((shortcut, rest)) = &self.shortcut
+            && let Some(mut begun) = shortcut.take(event)
+        {
+            return rest.run(&mut begun).map(|()| *event = begun);
         }
-        changes.metadata.into_iter().for_each(|metadata| event.set_metadata(metadata));
-        Ok(())
+        self.whole.run(event)
     }
 
     /// Runs it as `remap` does, and appends what it makes to `output`: an event for each item of an
@@ -145,14 +169,30 @@ impl Program {
     }
 
     pub(crate) fn test(&self, event: &Event) -> Result<bool, Stop> {
-        Ok(self.resolve(&mut Draft::new(event, &self.footprint))?.as_boolean() == Some(true))
+        let answer = self.whole.resolve(&mut Draft::new(event, &self.whole.footprint))?;
+        Ok(answer.as_boolean() == Some(true))
+    }
+}
+
+impl Code {
+    fn run(&self, event: &mut Event) -> Result<(), Stop> {
+        let mut draft = Draft::new(event, &self.footprint);
+        self.resolve(&mut draft)?;
+        let changes = draft.finish();
+        check_depth(&changes)?;
+        match changes.fields {
+            Fields::Edited(edits) => event.apply(edits),
+            Fields::Replaced(value) => event.set_value(value),
+        }
+        changes.metadata.into_iter().for_each(|metadata| event.set_metadata(metadata));
+        Ok(())
     }
 
     /// VRL's `Runtime` is not used, because it would ask for the whole event on every run.
     fn resolve(&self, draft: &mut Draft<'_>) -> Result<Value, ExpressionError> {
         let mut variables = RuntimeState::default();
         let mut context = Context::new(draft, &mut variables, &self.timezone);
-        match guard::contain(|| self.code.resolve(&mut context)) {
+        match guard::contain(|| self.statements.resolve(&mut context)) {
             Err(ExpressionError::Return { value, .. }) => Ok(value),
             result => result,
         }

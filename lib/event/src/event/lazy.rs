@@ -15,7 +15,7 @@ use vrl::{
 use super::{Edits, Field, SourceFields};
 use crate::{
     Output,
-    json::{self, Member},
+    json::{self, Member, Objects},
 };
 
 /// What the logs of one batch share.
@@ -24,6 +24,12 @@ pub(crate) struct Chunk {
     pub text: Bytes,
     pub layout: Layout,
     pub fields: FlatFields,
+}
+
+impl Chunk {
+    pub fn of_objects(Objects { text, members, .. }: Objects, fields: FlatFields) -> Arc<Self> {
+        Arc::new(Self { text: text.into(), layout: Layout::Objects(members), fields })
+    }
 }
 
 #[derive(Debug)]
@@ -204,40 +210,51 @@ impl Lazy {
 
     /// Visits the top-level fields in the byte order of their names.
     fn for_each<'a>(&'a self, mut visit: impl FnMut(&[u8], Entry<'a>)) {
-        let Some(overlay) = &self.overlay else { return self.for_each_unedited(visit) };
-        let mut edits = overlay.edits.as_slice().iter().peekable();
-        let mut visit = |name: &[u8], entry: Option<_>| entry.map(|entry| visit(name, entry));
-        self.for_each_unedited(|name, entry| {
-            while let Some(edit) = edits.next_if(|edit| edit.name.as_bytes() < name) {
-                visit(edit.name.as_bytes(), edit.value.as_ref().map(Entry::Edited));
+        let Chunk { text, layout, fields } = &*self.chunk;
+        let (mut line, mut members) = match layout {
+            Layout::Lines(key) => (Some(key), &[][..]),
+            Layout::Objects(members) => (None, &members[self.range.clone()]),
+        };
+        let mut added = &fields.0[..];
+        let mut edits = self.overlay.as_ref().map_or(&[][..], |overlay| overlay.edits.as_slice());
+        loop {
+            let own = line
+                .map(|key| key.name.as_bytes())
+                .or(members.first().map(|first| first.key(text)));
+            let (name, is_own, is_added) =
+                earlier(own, added.first().map(|first| first.name.as_bytes()));
+            let (name, is_unedited, is_edited) =
+                earlier(name, edits.first().map(|first| first.name.as_bytes()));
+            let Some(name) = name else { return };
+
+            let mut entry = None;
+            if is_unedited && is_own {
+                entry =
+                    line.take().map(Entry::Line).or(members.split_off_first().map(Entry::Member));
             }
-            match edits.next_if(|edit| edit.name.as_bytes() == name) {
-                Some(edit) => visit(name, edit.value.as_ref().map(Entry::Edited)),
-                None => visit(name, Some(entry)),
-            };
-        });
-        for edit in edits {
-            visit(edit.name.as_bytes(), edit.value.as_ref().map(Entry::Edited));
+            if is_unedited && is_added {
+                let field = added.split_off_first().filter(|field| field.overwrites || !is_own);
+                entry = field.map(Entry::Source).or(entry);
+            }
+            if is_edited {
+                entry =
+                    edits.split_off_first().and_then(|edit| edit.value.as_ref()).map(Entry::Edited);
+            }
+            if let Some(entry) = entry {
+                visit(name, entry);
+            }
         }
     }
+}
 
-    fn for_each_unedited<'a>(&'a self, mut visit: impl FnMut(&[u8], Entry<'a>)) {
-        let mut added = self.chunk.fields.0.iter().peekable();
-        let mut merge = |name: &[u8], own| {
-            while let Some(field) = added.next_if(|field| field.name.as_bytes() < name) {
-                visit(field.name.as_bytes(), Entry::Source(field));
-            }
-            match added.next_if(|field| field.name.as_bytes() == name) {
-                Some(field) if field.overwrites => visit(name, Entry::Source(field)),
-                _ => visit(name, own),
-            }
-        };
-        match &self.chunk.layout {
-            Layout::Lines(key) => merge(key.name.as_bytes(), Entry::Line(key)),
-            Layout::Objects(members) => members[self.range.clone()]
-                .iter()
-                .for_each(|member| merge(member.key(&self.chunk.text), Entry::Member(member))),
+/// The name that comes first, and whether each of the two is that name.
+#[inline]
+fn earlier<'a>(one: Option<&'a [u8]>, other: Option<&'a [u8]>) -> (Option<&'a [u8]>, bool, bool) {
+    match (one, other) {
+        (Some(a), Some(b)) => {
+            let order = json::compare_keys(a, b);
+            (if order.is_le() { one } else { other }, order.is_le(), order.is_ge())
         }
-        added.for_each(|field| visit(field.name.as_bytes(), Entry::Source(field)));
+        _ => (one.or(other), one.is_some(), other.is_some()),
     }
 }

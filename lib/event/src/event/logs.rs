@@ -7,7 +7,7 @@ use snafu::{ResultExt, Snafu, ensure};
 use vrl::value::Value;
 
 use super::{
-    Event, SourceFields, empty_object,
+    Event, EventKind, SourceFields, empty_object,
     lazy::{Chunk, FlatFields, Layout, Lazy, LineKey},
 };
 use crate::{FieldPath, json::Objects};
@@ -95,12 +95,30 @@ impl<'a> JsonLogs<'a> {
     /// The logs, in the order in which they were read.
     pub fn finish(self) -> impl ExactSizeIterator<Item = Event> {
         let Self { fields, flat, objects, pending } = self;
-        let (text, layout) = (objects.text.into(), Layout::Objects(objects.members));
-        let chunk = Arc::new(Chunk { text, layout, fields: flat.unwrap_or_default() });
+        let chunk = Chunk::of_objects(objects, flat.unwrap_or_default());
         pending.into_iter().map(move |log| match log {
             Pending::Lazy(range) => Event::lazy(Lazy::new(&chunk, range)),
             Pending::Tree(value) => tree(value, fields),
         })
+    }
+}
+
+impl Event {
+    /// This log with the object in `json` for all its fields, as VRL's `parse_json` reads it. There
+    /// is none unless the object can be kept as bytes, which says nothing of its being valid.
+    pub fn with_json(&self, json: &str) -> Option<Self> {
+        let mut objects = Objects::for_one(json.len());
+        let is_object = self.kind() == EventKind::Log && json.trim_ascii_start().starts_with('{');
+        if !is_object || !objects.push(json) || objects.has_wide_integer {
+            return None;
+        }
+        let range = 0..objects.members.len();
+        let mut log =
+            Self::lazy(Lazy::new(&Chunk::of_objects(objects, FlatFields::default()), range));
+        if let Some(metadata) = self.stored_metadata() {
+            log.set_metadata(metadata.clone());
+        }
+        Some(log.at(self.position()))
     }
 }
 

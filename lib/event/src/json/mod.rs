@@ -9,7 +9,7 @@ mod read;
 mod tests;
 mod write;
 
-pub(crate) use normalize::{Member, Objects};
+pub(crate) use normalize::{Member, Objects, compare_keys};
 pub(crate) use read::{find, read};
 pub use write::escaped_len;
 pub(crate) use write::{

@@ -4,7 +4,7 @@
 //! refuses more (a key that needs escaping, a root that is not an object), and the caller then
 //! takes the plain path, which also words the errors.
 
-use std::{fmt, ops::Range};
+use std::{cmp::Ordering, fmt, ops::Range};
 
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
@@ -32,6 +32,12 @@ impl Member {
     }
 }
 
+/// Byte order. Most keys differ in their first byte, which saves a call to `memcmp`.
+#[inline]
+pub(crate) fn compare_keys(a: &[u8], b: &[u8]) -> Ordering {
+    a.first().cmp(&b.first()).then_with(|| a.cmp(b))
+}
+
 /// Normalized objects that share one buffer.
 #[derive(Debug, Default)]
 pub(crate) struct Objects {
@@ -39,9 +45,21 @@ pub(crate) struct Objects {
     pub members: Vec<Member>,
     /// Each object's members, in the order of their keys.
     pub ranges: Vec<Range<usize>>,
+    /// An integer was too large for VRL and became a string, of which `parse_json` makes a float.
+    pub has_wide_integer: bool,
 }
 
 impl Objects {
+    /// With room for one object of about so many bytes and a usual number of members.
+    pub fn for_one(bytes: usize) -> Self {
+        // Nested objects are put in order behind their text.
+        Self {
+            text: Vec::with_capacity(bytes + bytes / 2),
+            members: Vec::with_capacity(16),
+            ..Self::default()
+        }
+    }
+
     /// Adds the object, or array of objects, in `json`. Returns false, having added nothing, for
     /// anything else.
     pub fn push(&mut self, json: &str) -> bool {
@@ -72,10 +90,10 @@ impl Objects {
         }
 
         let key = |member: &Member| member.key(&self.text);
-        if self.members[first..].is_sorted_by(|a, b| key(a) < key(b)) {
+        if self.members[first..].is_sorted_by(|a, b| compare_keys(key(a), key(b)).is_lt()) {
             return Ok(true);
         }
-        self.members[first..].sort_by_key(key);
+        self.members[first..].sort_by(|a, b| compare_keys(key(a), key(b)));
         let mut kept = first;
         for index in first..self.members.len() {
             let member = self.members[index];
@@ -183,7 +201,10 @@ impl<'de> Visitor<'de> for Nested<'_> {
     fn visit_u64<E: Error>(self, value: u64) -> Result<(), E> {
         match i64::try_from(value) {
             Ok(value) => self.visit_i64(value),
-            Err(_) => self.visit_str(&value.to_string()),
+            Err(_) => {
+                self.0.has_wide_integer = true;
+                self.visit_str(&value.to_string())
+            }
         }
     }
 

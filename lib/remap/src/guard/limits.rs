@@ -39,17 +39,19 @@ pub(super) fn check_levels(levels: usize) -> Checked {
 }
 
 /// `value` may have so many levels. This recurses no further than that.
+#[inline]
 pub(crate) fn check_value(value: &Value, levels: usize) -> Checked {
-    match (value, levels.checked_sub(1)) {
-        (Value::Object(_) | Value::Array(_), None) => Err(Excess::Depth),
-        (Value::Object(fields), Some(left)) => {
-            fields.values().try_for_each(|field| check_value(field, left))
-        }
-        (Value::Array(items), Some(left)) => {
-            items.iter().try_for_each(|item| check_value(item, left))
-        }
+    match value {
+        Value::Object(fields) => check_items(fields.values(), levels),
+        Value::Array(items) => check_items(items.iter(), levels),
         _ => Ok(()),
     }
+}
+
+#[inline(never)]
+fn check_items<'a>(mut items: impl Iterator<Item = &'a Value>, levels: usize) -> Checked {
+    let left = levels.checked_sub(1).ok_or(Excess::Depth)?;
+    items.try_for_each(|item| check_value(item, left))
 }
 
 /// The array indexes that one call would set.

@@ -1,50 +1,15 @@
 //! The check at the start of each turn of a closure, on what earlier turns have assigned.
 
-use vrl::{
-    parser::ast::{AssignmentTarget, Ident, Query, QueryTarget},
-    path::{OwnedSegment, OwnedTargetPath, OwnedValuePath},
-    prelude::{
-        ArgumentList, Compiled, Context, Function, FunctionCompileContext, FunctionExpression,
-        Parameter, Resolved, TypeDef, TypeState, Value, kind,
-    },
+use vrl::prelude::{
+    ArgumentList, Compiled, Context, Function, FunctionCompileContext, FunctionExpression,
+    Parameter, Resolved, TypeDef, TypeState, Value, kind,
 };
 
 use super::{MAX_DEPTH, check_value, undocumented};
+use crate::place::Place;
 
 /// No program can spell it.
 pub(super) const NAME: &str = "check loop";
-
-/// Where an assignment puts its value.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Place {
-    Variable(Ident, OwnedValuePath),
-    Event(OwnedTargetPath),
-}
-
-impl Place {
-    pub fn of(target: &AssignmentTarget) -> Option<Self> {
-        // Items can move within their array, so all of it is checked.
-        let fields = |path: &OwnedValuePath| {
-            let fields = path.segments.iter().take_while(|segment| segment.is_field());
-            OwnedValuePath::from(fields.cloned().collect::<Vec<OwnedSegment>>())
-        };
-        let event = |prefix, path| Self::Event(OwnedTargetPath { prefix, path: fields(path) });
-        Some(match target {
-            AssignmentTarget::Noop => return None,
-            AssignmentTarget::Internal(name, path) => Self::Variable(
-                name.clone(),
-                path.as_ref().map_or_else(OwnedValuePath::root, fields),
-            ),
-            AssignmentTarget::External(Some(target)) => event(target.prefix, &target.path),
-            AssignmentTarget::External(None) => Self::Event(OwnedTargetPath::event_root()),
-            AssignmentTarget::Query(Query { target, path }) => match target.inner() {
-                QueryTarget::Internal(name) => Self::Variable(name.clone(), fields(path)),
-                QueryTarget::External(prefix) => event(*prefix, path),
-                _ => return None,
-            },
-        })
-    }
-}
 
 /// Takes a closure's number, and checks the places that it assigns.
 #[derive(Debug)]
@@ -68,8 +33,11 @@ impl Function for CheckLoop {
         arguments: ArgumentList,
     ) -> Compiled {
         let number = arguments.required_literal("closure", state)?.as_integer().unwrap_or_default();
-        let places = self.0[number as usize].clone();
-        for place in &places {
+        let mut places = self.0[number as usize].clone();
+        for place in &mut places {
+            // Items can move within their array, so all of it is checked.
+            let segments = &mut place.path_mut().segments;
+            segments.truncate(segments.iter().take_while(|segment| segment.is_field()).count());
             if let Place::Event(path) = place {
                 context.record_target_query(path.clone());
             }

@@ -21,25 +21,40 @@ pub use limits::MAX_DEPTH;
 pub(crate) use limits::check_value;
 pub(crate) use panics::contain;
 use vrl::{
-    compiler::{CompileConfig, Compiler, Program, TypeState, compile_with_state},
+    compiler::{CompileConfig, Compiler, Function, Program, TypeState, compile_with_state},
     diagnostic::DiagnosticList,
+    parser::ast::{self, Node, RootExpr},
 };
 
-/// The guarded program and its warnings, or else its errors.
-pub(crate) fn compile(
-    source: &str,
+/// A program that VRL has accepted, with its checks in it.
+pub(crate) struct Guarded {
+    pub statements: Vec<Node<RootExpr>>,
+    functions: Vec<Box<dyn Function>>,
     config: fn() -> CompileConfig,
-) -> Result<(Program, DiagnosticList), DiagnosticList> {
-    let mut functions: Vec<_> = vrl::stdlib::all().into_iter().map(panics::contained).collect();
-    // Diagnostics are about the program as it was written.
-    let written = compile_with_state(source, &functions, &TypeState::default(), config())?;
-    let tree = vrl::parser::parse(source).ok();
-    let Some((tree, checks)) = tree.and_then(|tree| rewrite::add_checks(tree, &functions)) else {
-        return Ok((written.program, written.warnings));
-    };
-    functions.extend(checks);
-    let guarded = Compiler::compile(&functions, tree, &TypeState::default(), config())?;
-    Ok((guarded.program, written.warnings))
+}
+
+impl Guarded {
+    /// The program and its warnings, or else its errors. Both are about it as it was written.
+    pub fn new(
+        source: &str,
+        config: fn() -> CompileConfig,
+    ) -> Result<(Self, DiagnosticList), DiagnosticList> {
+        let mut functions: Vec<_> = vrl::stdlib::all().into_iter().map(panics::contained).collect();
+        let written = compile_with_state(source, &functions, &TypeState::default(), config())?;
+        let tree = vrl::parser::parse(source).map_err(|error| vec![Box::new(error) as Box<_>])?;
+        let statements = rewrite::add_checks(tree.0, &mut functions);
+        Ok((Self { statements, functions, config }, written.warnings))
+    }
+
+    /// Compiles some of its statements, which begin with the types in `state`.
+    pub fn compile(
+        &self,
+        statements: &[Node<RootExpr>],
+        state: &TypeState,
+    ) -> Result<Program, DiagnosticList> {
+        let tree = ast::Program(statements.to_vec());
+        Ok(Compiler::compile(&self.functions, tree, state, (self.config)())?.program)
+    }
 }
 
 /// The parts of a `Function` that serve only VRL's manual.

@@ -5,37 +5,35 @@ use vrl::{
     diagnostic::Span,
     parser::ast::{
         Assignment, Block, Container, Expr, FunctionArgument, FunctionCall, Group, Ident, Literal,
-        Node, Not, Op, Opcode, Predicate, Program, QueryTarget, RootExpr, Unary,
+        Node, Not, Op, Opcode, Predicate, QueryTarget, RootExpr, Unary,
     },
 };
 
 use super::{
     arguments::{CHECKS, PRODUCT},
-    loops::{self, CheckLoop, Place},
+    loops::{self, CheckLoop},
 };
+use crate::place::Place;
 
 /// Where the calls that are added lie. No call that was written is empty.
 fn nowhere() -> Span {
     Span::default()
 }
 
-/// The tree with its checks and the functions that they call, unless it needs none.
+/// The statements with their checks, whose functions are added to `library`.
 pub(super) fn add_checks(
-    Program(roots): Program,
-    library: &[Box<dyn Function>],
-) -> Option<(Program, Vec<Box<dyn Function>>)> {
-    let mut rewriter =
-        Rewriter { library, assigned: Vec::new(), loops: Vec::new(), checks_arguments: false };
-    let roots = map_all(roots, |root| match root {
+    statements: Vec<Node<RootExpr>>,
+    library: &mut Vec<Box<dyn Function>>,
+) -> Vec<Node<RootExpr>> {
+    let mut rewriter = Rewriter { library, assigned: Vec::new(), loops: Vec::new() };
+    let statements = map_all(statements, |root| match root {
         RootExpr::Expr(expr) => RootExpr::Expr(rewriter.expr(expr)),
         error => error,
     });
-    (rewriter.checks_arguments || !rewriter.loops.is_empty()).then(|| {
-        let mut checks: Vec<Box<dyn Function>> =
-            vec![Box::new(CheckLoop(rewriter.loops)), Box::new(PRODUCT)];
-        checks.extend(CHECKS.map(|check| Box::new(check) as _));
-        (Program(roots), checks)
-    })
+    let loops = CheckLoop(rewriter.loops);
+    library.push(Box::new(loops));
+    library.extend(CHECKS.into_iter().chain([PRODUCT]).map(|check| Box::new(check) as _));
+    statements
 }
 
 /// Takes back the words that VRL adds to an error that comes out of a check's call, so that the
@@ -55,7 +53,6 @@ struct Rewriter<'a> {
     assigned: Vec<Place>,
     /// What each closure that assigns anything assigns.
     loops: Vec<Vec<Place>>,
-    checks_arguments: bool,
 }
 
 impl Rewriter<'_> {
@@ -132,7 +129,6 @@ impl Rewriter<'_> {
         let (left, mut right) = (self.boxed(*left), self.boxed(*right));
         if *code == Opcode::Mul && is_lookup(&left) && is_lookup(&right) {
             *right = call(PRODUCT.name, [("value", *right), ("left", *left.clone())]);
-            self.checks_arguments = true;
         }
         Op(left, code, right)
     }
@@ -195,7 +191,6 @@ impl Rewriter<'_> {
                 argument.span(),
                 FunctionArgument { ident: argument.ident.clone(), expr },
             );
-            self.checks_arguments = true;
         }
     }
 

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use fastrand::Rng;
 use vector_gcp_event::{
-    Event, EventKind, FieldPath, JsonLogs, LineLogs, OptionalPath, SourceFields,
+    Event, EventKind, FieldPath, JsonLogs, LineLogs, OptionalPath, Position, SourceFields,
 };
 use vector_gcp_remap::{ConditionConfig, Program};
 use vrl::{
@@ -46,7 +46,7 @@ impl Pair {
 
     /// Runs it both ways, and says whether it finished.
     fn compare(&self, event: &mut Event) -> bool {
-        let before = event.clone().into_parts();
+        let (before, place) = (event.clone().into_parts(), (event.kind(), event.position()));
         let case = format!("{}\non {before:?}", self.source);
         let (plain, ours) = (self.run_plain(event), self.ours.run(event));
         let expected_stop = plain
@@ -65,6 +65,7 @@ impl Pair {
             "{case}"
         );
         assert_eq!(event.clone().into_parts(), expected, "{case}");
+        assert_eq!((event.kind(), event.position()), place);
         stop.is_none()
     }
 }
@@ -79,7 +80,7 @@ fn forms(json: String) -> [Event; 3] {
     let decoded = logs.finish().next().unwrap();
     let tree = Event::tree(EventKind::Trace, decoded.value().into_owned(), value!({"a": [1]}));
     let (line, key) = (Bytes::from(json), FieldPath::field("message"));
-    [decoded, tree, LineLogs::new(&line, &key, &fields).log(0..line.len())]
+    [decoded, tree, LineLogs::new(&line, &key, &fields).log(0..line.len()).at(Position::nth(7))]
 }
 
 #[test]
@@ -140,4 +141,35 @@ fn every_example_of_the_standard_library_gives_the_same_result() {
         compared += 1;
     }
     assert!(compared > 500, "{compared}");
+}
+
+#[test]
+fn json_that_opens_a_program_is_read_as_vrl_reads_it() {
+    let (mut generator, library) = (Generator(Rng::with_seed(3)), vrl::stdlib::all());
+    let pair = Pair::compile(". = parse_json!(.message)\n%was = .a", &library).unwrap();
+    let odd: [&[u8]; 12] = [
+        br#"{"a":18446744073709551615}"#,
+        br#"{"a":[-9223372036854775809,1e308,-0,-0.0,1.0]}"#,
+        br#"{"a":1e999}"#,
+        br#"{"a":"\ud83d\ude00\u0000\/"}"#,
+        br#"{"a":"\ud83d"}"#,
+        br#"{"a\n":1,"\u0061":2,"":3}"#,
+        br#"{"a":{"b":1,"b":2},"a":{"c":1,"c":2}}"#,
+        br#"{"$serde_json::private::RawValue":"1"}"#,
+        br#" [{"a":1}]"#,
+        br#"{"a":1} {}"#,
+        b"{\"a\":\"\xff\"}",
+        b"\xef\xbb\xbf{}\r\n",
+    ];
+    let damaged = (0..3000).map(|_| {
+        let mut text = generator.event().into_bytes();
+        let at = generator.0.usize(..text.len() * 2);
+        text.get_mut(at).into_iter().for_each(|byte| *byte = generator.0.u8(..));
+        text
+    });
+    for text in odd.map(<[u8]>::to_vec).into_iter().chain(damaged) {
+        let fields =
+            Value::Object([("message".into(), Value::Bytes(text.into()))].into_iter().collect());
+        pair.compare(&mut Event::tree(EventKind::Log, fields, value!({"kept": true})));
+    }
 }

@@ -100,13 +100,24 @@ impl Generator {
 
     pub fn program(&mut self) -> String {
         let statements = (0..self.0.usize(1..5)).map(|_| self.statement(2));
-        format!("x = .z\n{}", statements.collect::<Vec<_>>().join("\n"))
+        let statements = statements.collect::<Vec<_>>().join("\n");
+        let openings = [
+            "",
+            "",
+            "",
+            "",
+            ". = parse_json!(.message)",
+            ". = parse_json!($p)",
+            ". = object!(parse_json!(string!(.message)))",
+        ];
+        format!("{}\nx = .z\n{statements}", self.fill(&openings, 1))
     }
 
     fn json(&mut self, depth: u8) -> String {
         let scalars = [
             "1",
             "-0.1e1",
+            "0.30000000000000004e-7",
             "null",
             "true",
             r#""7""#,
