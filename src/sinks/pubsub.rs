@@ -12,7 +12,7 @@ use vector_gcp_codec::{
 };
 use vector_gcp_component::{BoxError, ComponentType, Options, Role};
 use vector_gcp_config::Diagnostic;
-use vector_gcp_event::{Event, Field, Output, TargetPath};
+use vector_gcp_event::{Capped, Event, Field, TargetPath};
 use vector_gcp_google_sink::CommonOptions;
 use vector_gcp_pubsub::{
     BuildError, CreateDisposition, Draft, MAX_REQUEST_BYTES, Message, ProjectId, PubSubSink,
@@ -217,7 +217,7 @@ fn add_attributes(
     scratch: &mut Vec<u8>,
 ) -> Result<(), BoxError> {
     scratch.clear();
-    let mut all = Output::new(scratch, MAX_RENDERED_BYTES);
+    let mut all = Capped::new(scratch, MAX_RENDERED_BYTES);
     for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
         all.put(name.as_bytes())?;
         let start = all.len();

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::{Node, source::Location};
+use crate::source::Location;
 
 /// One error or warning. It displays with the line that it is about.
 #[derive(Clone)]
@@ -16,12 +16,12 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    /// An error about no place in particular. [`Node::error`] makes one that has a place.
+    /// An error about no place in particular. [`Node::error`](crate::Node::error) makes one that has a place.
     pub fn error(message: impl Display) -> Self {
         Self { is_error: true, message: message.to_string(), labels: Vec::new(), help: Vec::new() }
     }
 
-    /// A warning about no place in particular. [`Node::warning`] makes one that has a place.
+    /// A warning about no place in particular. [`Node::warning`](crate::Node::warning) makes one that has a place.
     pub fn warning(message: impl Display) -> Self {
         Self { is_error: false, ..Self::error(message) }
     }
@@ -30,11 +30,6 @@ impl Diagnostic {
     pub fn with_help(mut self, help: impl Display) -> Self {
         self.help.push(help.to_string());
         self
-    }
-
-    /// Shows another place too, such as the other half of a conflict.
-    pub fn with_related(self, node: &Node, label: impl Display) -> Self {
-        self.label(&node.location, label)
     }
 
     /// Whether this is an error rather than a warning.
@@ -49,6 +44,12 @@ impl Diagnostic {
     pub(crate) fn label(mut self, location: &Location, label: impl Display) -> Self {
         self.labels.push((location.clone(), label.to_string()));
         self
+    }
+}
+
+impl Location {
+    pub fn error(&self, message: impl Display) -> Diagnostic {
+        Diagnostic::error(message).at(self)
     }
 }
 

@@ -33,6 +33,7 @@ mod node;
 mod redactions;
 mod render;
 mod secrets;
+mod sensitive;
 mod source;
 mod suggest;
 mod unexpanded;

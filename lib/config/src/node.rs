@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use indexmap::IndexMap;
 
-use crate::{Diagnostic, source::Location};
+use crate::{Diagnostic, Secrets, source::Location};
 
 /// A configuration value that knows its file and span.
 #[derive(Clone)]
@@ -126,6 +126,11 @@ impl Node {
             .unwrap_or(self)
     }
 
+    /// The secrets of the whole load that this node comes from.
+    pub fn secrets(&self) -> &Secrets {
+        &self.location.source.redactions.secrets
+    }
+
     /// An error that points at this value.
     pub fn error(&self, message: impl Display) -> Diagnostic {
         self.location.error(message)
@@ -190,6 +195,13 @@ impl Node {
             }
             _ => {}
         }
+    }
+}
+
+impl Diagnostic {
+    /// Shows another place too, such as the other half of a conflict.
+    pub fn with_related(self, node: &Node, label: impl Display) -> Self {
+        self.label(&node.location, label)
     }
 }
 

@@ -6,8 +6,7 @@ use std::{
 };
 
 use crate::{
-    Node, Secrets, mask,
-    node::Value,
+    Secrets, mask,
     secrets::{occurrences, replace},
 };
 
@@ -20,7 +19,7 @@ pub(crate) struct Redactions {
 }
 
 /// Stands for a credential that is written in the file itself.
-const LITERAL: &str = "***";
+pub(crate) const LITERAL: &str = "***";
 
 impl Redactions {
     /// Hides `value`, also where a message escapes it or quotes just one of its lines.
@@ -30,32 +29,6 @@ impl Redactions {
         let mut hidden = self.lock();
         for form in forms.map(str::trim).filter(|form| !form.is_empty()) {
             hidden.entry(form.to_owned()).or_insert_with(|| stand_in.to_owned());
-        }
-    }
-
-    /// Hides the credentials and header values in a parsed file, and what interpolated text became
-    /// once the parser had split and unescaped it.
-    pub fn hide_within(&self, node: &Node, sensitive: bool) {
-        match &node.value {
-            Value::String(text) => {
-                let written = node.location.written().trim_matches(['"', '\'']);
-                if sensitive {
-                    self.hide(text, LITERAL);
-                } else if written.starts_with("${")
-                    && written.ends_with('}')
-                    && !written.contains(text)
-                {
-                    self.hide(text, written);
-                }
-            }
-            Value::List(items) => items.iter().for_each(|item| self.hide_within(item, sensitive)),
-            Value::Table(table) => {
-                for (key, entry) in &table.entries {
-                    let is_header = node.location.holds_headers();
-                    self.hide_within(&entry.value, is_header || mask::is_sensitive(key));
-                }
-            }
-            _ => {}
         }
     }
 

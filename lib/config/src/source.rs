@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use crate::{Diagnostic, redactions::Redactions};
+use crate::redactions::Redactions;
 
 pub(crate) struct Source {
     pub name: String,
@@ -63,10 +63,6 @@ impl Location {
 
     pub fn holds_headers(&self) -> bool {
         self.path.ends_with("headers")
-    }
-
-    pub fn error(&self, message: impl std::fmt::Display) -> Diagnostic {
-        Diagnostic::error(message).at(self)
     }
 }
 

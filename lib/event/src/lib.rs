@@ -4,10 +4,10 @@
 //! the source its [`Verdict`].
 
 mod ack;
+mod capped;
 mod debt;
 mod event;
 mod json;
-mod output;
 mod path;
 mod position;
 mod schema;
@@ -15,12 +15,12 @@ mod sequence;
 mod verdict;
 
 pub use ack::{Ack, Batch, PendingVerdict, Sender};
+pub use capped::{Capped, TooLong};
 pub use debt::Debt;
 pub use event::{
     Edits, Event, EventKind, Field, JsonError, JsonLogs, LineLogs, SourceFields, metric,
 };
 pub use json::escaped_len;
-pub use output::{Output, TooLong};
 pub use path::{FieldPath, OptionalPath, PathError, TargetPath};
 pub use position::Position;
 pub use schema::LogSchema;

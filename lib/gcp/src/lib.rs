@@ -39,7 +39,7 @@ mod status;
 mod text;
 pub mod tls;
 
-pub use auth::{CredentialsError, Identity};
+pub use auth::{CredentialsError, Identity, default_credentials_files};
 pub use code::Code;
 pub use compression::Compression;
 pub use connection::{Api, Connection, OpenError};

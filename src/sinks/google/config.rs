@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_client::{ConnectionOptions, Endpoint, ProjectId};
+use vector_gcp_client::{
+    ConnectionOptions, Endpoint, Environment, ProjectId, default_credentials_files,
+};
 use vector_gcp_codec::{
     encode::{Encoder, EncodingConfig},
     template::{Confinement, Template, TemplateText},
@@ -60,7 +62,7 @@ impl Shared {
     pub fn load(options: &mut Options<'_>) -> Result<Self, Diagnostic> {
         let config: GoogleConfig = crate::sinks::encoding::extract(options)?;
         options.made_from(&["credentials_path", "tls.ca_file", "tls.crt_file", "tls.key_file"]);
-        options.files.extend(std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS").map(Into::into));
+        options.files.extend(default_credentials_files(&Environment::of_process()));
         let mut connection: ConnectionOptions = options.extract()?;
         connection.proxy = connection.proxy.or(&options.globals.proxy);
         let culprit =

@@ -3,7 +3,7 @@
 use csv_core::{WriteResult, Writer, WriterBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_event::{Event, Field, Output, TargetPath};
+use vector_gcp_event::{Capped, Event, Field, TargetPath};
 use vrl::value::Value;
 
 use super::{AsciiChar, error::Result};
@@ -80,7 +80,7 @@ pub(super) struct Csv {
 }
 
 impl Csv {
-    pub fn write(&self, event: &Event, out: &mut Output<'_>) -> Result {
+    pub fn write(&self, event: &Event, out: &mut Capped<'_>) -> Result {
         let mut writer = self.writer.clone();
         for (column, path) in self.fields.iter().enumerate() {
             if column > 0 {

@@ -2,12 +2,12 @@
 
 use std::{io::Write, ops::Range};
 
-use vector_gcp_event::Output;
+use vector_gcp_event::Capped;
 use vrl::value::Value;
 
 use super::error::{Result, Within, expected};
 
-pub(super) fn write(root: &Value, out: &mut Output<'_>) -> Result {
+pub(super) fn write(root: &Value, out: &mut Capped<'_>) -> Result {
     let mut pairs = Pairs::default();
     match root {
         Value::Object(object) => object.iter().try_for_each(|(name, value)| {
@@ -51,7 +51,7 @@ struct Pairs<'a> {
 
 impl<'a> Pairs<'a> {
     /// Each leaf repeats the names above it, so the keys alone can be far longer than the event.
-    fn add(&mut self, name: &[u8], value: &'a Value, out: &mut Output<'_>) -> Result {
+    fn add(&mut self, name: &[u8], value: &'a Value, out: &mut Capped<'_>) -> Result {
         let outer = self.path.len();
         self.path.extend_from_slice(name);
         match value {
@@ -84,7 +84,7 @@ impl<'a> Pairs<'a> {
     }
 }
 
-fn write_text(text: &str, out: &mut Output<'_>) -> Result {
+fn write_text(text: &str, out: &mut Capped<'_>) -> Result {
     let quote = text.contains(|c: char| c.is_whitespace() || c == '"' || c == '=').then_some(b'"');
     out.extend(quote);
     let mut rest = text.as_bytes();
@@ -133,7 +133,7 @@ mod tests {
         #[test]
         fn the_line_is_that_of_vrl(value in values()) {
             let mut line = Vec::new();
-            write(&value, &mut Output::unlimited(&mut line)).unwrap();
+            write(&value, &mut Capped::unlimited(&mut line)).unwrap();
             let expected = vrl::core::encode_logfmt::encode_value(&value).unwrap();
             prop_assert_eq!(String::from_utf8(line).unwrap(), expected);
         }

@@ -1,5 +1,6 @@
 //! From an event to the bytes that a sink sends.
 
+mod ascii_char;
 mod avro;
 mod config;
 mod csv;
@@ -14,14 +15,15 @@ mod timestamps;
 
 use std::{borrow::Cow, io::Write, sync::Arc};
 
-pub use config::{AsciiChar, EncodingConfig, EncodingConfigError};
+pub use ascii_char::AsciiChar;
+pub use config::{EncodingConfig, EncodingConfigError};
 pub use error::{EncodeError, Misfit};
 use error::{NoMessageSnafu, Result};
 pub use framing::{NoDelimiterError, OutputFraming, OutputFramingConfig};
 use projection::Projection;
 use snafu::OptionExt;
 use timestamps::TimestampFormat;
-use vector_gcp_event::{Event, EventKind, FieldPath, Output, metric::Metric};
+use vector_gcp_event::{Capped, Event, EventKind, FieldPath, metric::Metric};
 
 /// The longest encoding of one event, unless its sink has a lower limit. The longest line that a
 /// source reads fits with every character escaped by a backslash, or as a dead letter.
@@ -58,7 +60,7 @@ impl Encoder {
 
     /// Appends the event. After an error, `out` may end in part of it.
     pub fn encode(&self, event: &Event, out: &mut Vec<u8>) -> Result {
-        let out = &mut Output::new(out, self.limit);
+        let out = &mut Capped::new(out, self.limit);
         match (event.kind(), &self.format) {
             _ if let Some(metric) = event.as_metric() => self.write_metric(metric, out)?,
             (EventKind::Log, Format::Json) if self.projection.only_picks_top_level() => {
@@ -88,7 +90,7 @@ impl Encoder {
     }
 
     /// Where a writer's only way to fail is `out`, the caller's check of it reports that.
-    fn write(&self, event: &Event, out: &mut Output<'_>) -> Result {
+    fn write(&self, event: &Event, out: &mut Capped<'_>) -> Result {
         match &self.format {
             Format::Json => event.write_json(|_| true, out),
             Format::PrettyJson => {
@@ -113,7 +115,7 @@ impl Encoder {
         Ok(())
     }
 
-    fn write_metric(&self, metric: &Metric, out: &mut Output<'_>) -> Result {
+    fn write_metric(&self, metric: &Metric, out: &mut Capped<'_>) -> Result {
         let mut metric = Cow::Borrowed(metric);
         if !self.all_tag_values {
             metric.to_mut().reduce_tags();

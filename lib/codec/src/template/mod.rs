@@ -13,7 +13,7 @@ use serde::Deserialize;
 use snafu::{OptionExt, ResultExt, Snafu, ensure};
 pub use url::UrlTemplate;
 use vector_gcp_event::{
-    Event, Field, FieldPath, LogSchema, Output, PathError, TargetPath, TooLong,
+    Capped, Event, Field, FieldPath, LogSchema, PathError, TargetPath, TooLong,
 };
 use vrl::compiler::TimeZone;
 
@@ -205,10 +205,10 @@ impl Template {
         &self,
         event: &Event,
         buffer: &'a mut Vec<u8>,
-        write: impl Fn(&Field<'_>, &mut Output<'_>) -> Result<(), TooLong>,
+        write: impl Fn(&Field<'_>, &mut Capped<'_>) -> Result<(), TooLong>,
     ) -> Result<&'a str, RenderError> {
         buffer.clear();
-        let out = &mut Output::new(buffer, MAX_RENDERED_BYTES);
+        let out = &mut Capped::new(buffer, MAX_RENDERED_BYTES);
         for part in &self.parts {
             match part {
                 Part::Literal(text) => out.extend_from_slice(text.as_bytes()),

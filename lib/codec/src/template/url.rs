@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use snafu::ensure;
-use vector_gcp_event::{Event, Output};
+use vector_gcp_event::{Capped, Event};
 
 use super::{
     Confinement, MAX_RENDERED_BYTES, Part, PathStructureSnafu, RenderError, Template,
@@ -51,7 +51,7 @@ impl UrlTemplate {
         }
         let url = self.template.render_with(event, &mut buffer, |field, out| {
             let mut value = Vec::new();
-            field.write_to(&mut Output::new(&mut value, MAX_RENDERED_BYTES))?;
+            field.write_to(&mut Capped::new(&mut value, MAX_RENDERED_BYTES))?;
             percent_encode(&value, RESERVED).try_for_each(|piece| out.put(piece.as_bytes()))
         })?;
         ensure!(vanishing_segments(url) == vanishing_segments(&self.sample), PathStructureSnafu);

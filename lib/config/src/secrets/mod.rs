@@ -19,7 +19,6 @@ pub use conceal::{Payload, RevealError};
 pub(crate) use pattern::{occurrences, replace};
 
 use self::encoding::Encoding;
-use crate::Node;
 
 /// How a reference starts.
 pub(crate) const OPENER: &str = "SECRET[";
@@ -43,13 +42,6 @@ struct Known {
     /// The reference for each of those, for their recognisable pieces, and for itself, which keeps
     /// a second scrub from looking inside it.
     traces: BTreeMap<String, String>,
-}
-
-impl Node {
-    /// The secrets of the whole load that this node comes from.
-    pub fn secrets(&self) -> &Secrets {
-        &self.location.source.redactions.secrets
-    }
 }
 
 impl Secrets {

@@ -147,7 +147,7 @@ mod tests {
                 prop_assert_eq!(event.field(&probe).map(Field::into_value), tree.get(&probe).cloned());
             }
             let mut json = Vec::new();
-            event.write_json(|_| true, &mut crate::Output::unlimited(&mut json));
+            event.write_json(|_| true, &mut crate::Capped::unlimited(&mut json));
             prop_assert_eq!(json, serde_json::to_vec(&tree).unwrap());
             prop_assert_eq!(event.into_parts().0, tree);
         }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use vrl::value::Value;
 
-use crate::{Output, TooLong, json};
+use crate::{Capped, TooLong, json};
 
 /// A field of an event, borrowed where possible.
 #[derive(Clone, Debug)]
@@ -32,7 +32,7 @@ impl<'a> Field<'a> {
     }
 
     /// Appends it as Vector shows a value: strings as they are, objects and arrays as JSON.
-    pub fn write_to(&self, out: &mut Output<'_>) -> Result<(), TooLong> {
+    pub fn write_to(&self, out: &mut Capped<'_>) -> Result<(), TooLong> {
         match &self.0 {
             Form::Text { text, .. } => out.put(text),
             Form::Value(value) if value.is_object() || value.is_array() => {

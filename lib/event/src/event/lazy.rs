@@ -14,7 +14,7 @@ use vrl::{
 
 use super::{Edits, Field, SourceFields};
 use crate::{
-    Output,
+    Capped,
     json::{self, Member, Objects},
 };
 
@@ -80,7 +80,7 @@ impl FlatFields {
             let name = field.path.top_level()?;
             if field.overwrites || !by_name.contains_key(name) {
                 let mut json = json_key(name);
-                json::write_value(&field.value, &mut Output::unlimited(&mut json));
+                json::write_value(&field.value, &mut Capped::unlimited(&mut json));
                 json.push(b',');
                 let (value, overwrites) = (field.value.clone(), field.overwrites);
                 by_name.insert(name, FlatField { name: name.into(), value, json, overwrites });
@@ -142,7 +142,7 @@ impl Lazy {
     }
 
     /// Appends the top-level fields that `keep` accepts, as a JSON object.
-    pub fn write_json(&self, keep: impl Fn(&[u8]) -> bool, out: &mut Output<'_>) {
+    pub fn write_json(&self, keep: impl Fn(&[u8]) -> bool, out: &mut Capped<'_>) {
         let text = &self.chunk.text;
         out.push(b'{');
         self.for_each(|name, entry| match entry {

@@ -26,7 +26,7 @@ pub use logs::{JsonError, JsonLogs, LineLogs};
 use metric::Metric;
 pub use source_fields::SourceFields;
 
-use crate::{Output, Position, json};
+use crate::{Capped, Position, json};
 
 /// One log, trace or metric.
 #[derive(Clone, Debug)]
@@ -184,7 +184,7 @@ impl Event {
 
     /// Appends it as compact JSON with sorted keys, leaving out the top-level fields whose names
     /// `keep` refuses. It stops at the limit of `out`, which the caller checks.
-    pub fn write_json(&self, keep: impl Fn(&[u8]) -> bool, out: &mut Output<'_>) {
+    pub fn write_json(&self, keep: impl Fn(&[u8]) -> bool, out: &mut Capped<'_>) {
         match &self.body {
             Body::Lazy(lazy) => lazy.write_json(keep, out),
             _ => match &*self.value() {

@@ -47,7 +47,7 @@ fn assert_same(event: &Event, mut expected: Value, fields: &SourceFields) {
     }
     for event in [event, &Event::log(expected.clone())] {
         let mut json = Vec::new();
-        event.write_json(|_| true, &mut crate::Output::unlimited(&mut json));
+        event.write_json(|_| true, &mut crate::Capped::unlimited(&mut json));
         assert_eq!(String::from_utf8(json).unwrap(), serde_json::to_string(&expected).unwrap());
     }
 }

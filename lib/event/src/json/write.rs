@@ -1,13 +1,13 @@
-//! Appends JSON to a buffer. What is given an [`Output`] stops at its limit, which the caller checks.
+//! Appends JSON to a buffer. What is given an [`Capped`] stops at its limit, which the caller checks.
 
 use vrl::value::{ObjectMap, Value, value::simdutf_bytes_utf8_lossy};
 
-use crate::Output;
+use crate::Capped;
 
 /// The longest escape of one byte: `\u0001`.
 const MAX_ESCAPE_BYTES: usize = 6;
 
-pub(crate) fn write_value(value: &Value, out: &mut Output<'_>) {
+pub(crate) fn write_value(value: &Value, out: &mut Capped<'_>) {
     match value {
         Value::Bytes(text) => write_lossy_str(text, out),
         Value::String(text) => write_limited_str(text.as_bytes(), out),
@@ -32,7 +32,7 @@ fn keep_all(_: &[u8]) -> bool {
     true
 }
 
-pub(crate) fn write_object(object: &ObjectMap, keep: impl Fn(&[u8]) -> bool, out: &mut Output<'_>) {
+pub(crate) fn write_object(object: &ObjectMap, keep: impl Fn(&[u8]) -> bool, out: &mut Capped<'_>) {
     out.push(b'{');
     for (key, value) in object.iter().filter(|(key, _)| keep(key.as_bytes())) {
         if out.check().is_err() {
@@ -62,13 +62,13 @@ pub(crate) fn close(bracket: u8, out: &mut Vec<u8>) {
 }
 
 /// Appends a string, with U+FFFD for whatever is not UTF-8.
-pub(crate) fn write_lossy_str(text: &[u8], out: &mut Output<'_>) {
+pub(crate) fn write_lossy_str(text: &[u8], out: &mut Capped<'_>) {
     if fits(text, out) {
         write_str(simdutf_bytes_utf8_lossy(text).as_bytes(), out);
     }
 }
 
-fn write_limited_str(text: &[u8], out: &mut Output<'_>) {
+fn write_limited_str(text: &[u8], out: &mut Capped<'_>) {
     if fits(text, out) {
         write_str(text, out);
     }
@@ -76,7 +76,7 @@ fn write_limited_str(text: &[u8], out: &mut Output<'_>) {
 
 /// Only a string that might not fit is measured.
 #[inline]
-fn fits(text: &[u8], out: &mut Output<'_>) -> bool {
+fn fits(text: &[u8], out: &mut Capped<'_>) -> bool {
     text.len() <= out.room() / MAX_ESCAPE_BYTES
         || out.fits(text.len()).and_then(|()| out.fits(escaped_len(text))).is_ok()
 }

@@ -60,6 +60,11 @@ pub(super) async fn search(
     from_metadata(gcloud, environment, universe).await
 }
 
+/// The files that a search may read besides `credentials_path`, whether or not they exist.
+pub fn default_credentials_files(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    [environment.path(FILE_VARIABLE), gcloud_file(environment)].into_iter().flatten()
+}
+
 fn gcloud_file(environment: &Environment) -> Option<PathBuf> {
     let (root, folder) =
         if cfg!(windows) { ("APPDATA", "gcloud") } else { ("HOME", ".config/gcloud") };

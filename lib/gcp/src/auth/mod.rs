@@ -15,6 +15,7 @@ use std::sync::Arc;
 use http::{HeaderName, HeaderValue};
 use snafu::{OptionExt, ensure};
 
+pub use discovery::default_credentials_files;
 pub use error::CredentialsError;
 pub(crate) use grant::Grant;
 pub use identity::Identity;

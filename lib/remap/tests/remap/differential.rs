@@ -58,7 +58,7 @@ impl Pair {
 
         let expected = plain.map_or(before, |(_, target)| (target.value, target.metadata));
         let mut json = Vec::new();
-        event.write_json(|_| true, &mut vector_gcp_event::Output::unlimited(&mut json));
+        event.write_json(|_| true, &mut vector_gcp_event::Capped::unlimited(&mut json));
         assert_eq!(
             String::from_utf8(json).unwrap(),
             serde_json::to_string(&expected.0).unwrap(),

@@ -30,7 +30,7 @@ fn remap(source: &str, input: impl Into<Value>) -> Result<String, String> {
             return Err(stop.to_string());
         }
         output.iter().for_each(|event| {
-            event.clone().write_json(|_| true, &mut vector_gcp_event::Output::unlimited(&mut json))
+            event.clone().write_json(|_| true, &mut vector_gcp_event::Capped::unlimited(&mut json))
         });
         Ok(String::from_utf8(json).unwrap())
     })

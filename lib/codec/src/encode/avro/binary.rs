@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use prost::encoding::encode_varint;
-use vector_gcp_event::{Event, Output};
+use vector_gcp_event::{Capped, Event};
 use vrl::value::Value;
 
 use super::{
     scalar::{Primitive, Scalar},
     schema::{Field, Schema, Type, TypeId},
     union::{self, Preference},
+    varint::long,
 };
 use crate::encode::{
     error::{EncodeError, Result, Within, expected, misfit},
@@ -24,7 +24,7 @@ pub(in crate::encode) fn write(
     schema: &Schema,
     timestamps: TimestampFormat,
     event: &Event,
-    out: &mut Output<'_>,
+    out: &mut Capped<'_>,
 ) -> Result {
     let mut writer =
         Writer { schema, timestamps, out, depth: 0, in_default: false, chosen: HashMap::default() };
@@ -37,14 +37,10 @@ pub(in crate::encode) fn write(
     Ok(out.check()?)
 }
 
-pub(super) fn long(number: i64, out: &mut Vec<u8>) {
-    encode_varint(((number << 1) ^ (number >> 63)).cast_unsigned(), out);
-}
-
 struct Writer<'a, 'o> {
     schema: &'a Schema,
     timestamps: TimestampFormat,
-    out: &'a mut Output<'o>,
+    out: &'a mut Capped<'o>,
     depth: usize,
     /// The value being written comes from the schema, not from the event.
     in_default: bool,

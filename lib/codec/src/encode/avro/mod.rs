@@ -4,6 +4,7 @@ mod binary;
 mod scalar;
 mod schema;
 mod union;
+mod varint;
 
 pub(super) use binary::write;
 pub(super) use schema::Schema;

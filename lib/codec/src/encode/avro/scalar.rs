@@ -7,7 +7,7 @@ use bigdecimal::Zero;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Utc};
 use vrl::value::Value;
 
-use super::binary::long;
+use super::varint::long;
 use crate::encode::{error::one_of, exact};
 
 const DAY_SECONDS: i64 = 86_400;

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeSet};
 
 use prost::encoding::{WireType, encode_key, encode_varint};
-use vector_gcp_event::{Event, Output};
+use vector_gcp_event::{Capped, Event};
 use vrl::value::{ObjectMap, Value};
 
 use super::{
@@ -24,7 +24,7 @@ pub(in crate::encode) fn write(
     schema: &Schema,
     timestamps: TimestampFormat,
     event: &Event,
-    out: &mut Output<'_>,
+    out: &mut Capped<'_>,
 ) -> Result {
     let mut writer = Writer { schema, timestamps, out, depth: 0 };
     match &schema[schema.root] {
@@ -39,7 +39,7 @@ pub(in crate::encode) fn write(
 struct Writer<'a, 'o> {
     schema: &'a Schema,
     timestamps: TimestampFormat,
-    out: &'a mut Output<'o>,
+    out: &'a mut Capped<'o>,
     depth: usize,
 }
 

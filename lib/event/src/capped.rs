@@ -20,7 +20,7 @@ pub struct TooLong {
 /// A few bytes at a time may be pushed to the buffer directly. Anything that grows with the event
 /// goes through [`put`](Self::put), and [`check`](Self::check) has the last word.
 #[derive(Debug)]
-pub struct Output<'a> {
+pub struct Capped<'a> {
     buffer: &'a mut Vec<u8>,
     limit: usize,
     /// The length that the buffer may reach. It drops to zero once something has been refused.
@@ -28,7 +28,7 @@ pub struct Output<'a> {
     has_refused: bool,
 }
 
-impl<'a> Output<'a> {
+impl<'a> Capped<'a> {
     /// Lets `buffer` grow by `limit` bytes.
     #[inline]
     pub fn new(buffer: &'a mut Vec<u8>, limit: usize) -> Self {
@@ -71,7 +71,7 @@ impl<'a> Output<'a> {
     }
 }
 
-impl Deref for Output<'_> {
+impl Deref for Capped<'_> {
     type Target = Vec<u8>;
 
     #[inline]
@@ -80,14 +80,14 @@ impl Deref for Output<'_> {
     }
 }
 
-impl DerefMut for Output<'_> {
+impl DerefMut for Capped<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Vec<u8> {
         self.buffer
     }
 }
 
-impl io::Write for Output<'_> {
+impl io::Write for Capped<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.put(bytes).map(|()| bytes.len()).map_err(io::Error::other)
     }
