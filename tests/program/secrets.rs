@@ -31,7 +31,9 @@ fn remap(source: &str) -> String {
 fn refuse_all(emulator: &Emulator) {
     emulator.set_faults(|call| {
         let quoted = call.task.as_ref().map_or("", |task| task.url());
-        Some(Fault::refuse(Code::InvalidArgument, format!("Not {quoted}.")))
+        call.method
+            .delivers()
+            .then(|| Fault::refuse(Code::InvalidArgument, format!("Not {quoted}.")))
     });
 }
 
