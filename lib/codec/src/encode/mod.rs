@@ -63,6 +63,9 @@ impl Encoder {
         let out = &mut Capped::new(out, self.limit);
         match (event.kind(), &self.format) {
             _ if let Some(metric) = event.as_metric() => self.write_metric(metric, out)?,
+            (EventKind::Log, Format::Json) if self.projection.is_identity() => {
+                event.write_json(|_| true, out)
+            }
             (EventKind::Log, Format::Json) if self.projection.only_picks_top_level() => {
                 event.write_json(|name| self.projection.keeps(name), out)
             }
