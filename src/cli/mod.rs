@@ -32,7 +32,7 @@ use vector_gcp_component::Invocation;
 use vector_gcp_telemetry::{LogArgs, Registry};
 
 /// Each worker has jobs in flight, so memory grows with their number.
-const MAX_DEFAULT_THREADS: usize = 8;
+const MAX_DEFAULT_THREADS: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,7 +54,7 @@ struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     run: run::Args,
-    /// Worker threads; by default one for each core, up to 8
+    /// Threads that decode, transform and encode; by default one for each core, up to 8
     #[arg(short, long, env = "VECTOR_THREADS")]
     threads: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -111,15 +111,17 @@ pub fn main() -> ExitCode {
     registry.install();
     let invocation = Invocation { secrets, registry, ..Invocation::default() };
 
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = cli.threads.map_or(cores.min(MAX_DEFAULT_THREADS), usize::from);
+    let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    let threads = cli.threads.unwrap_or_else(|| cores().min(MAX_DEFAULT_THREADS));
+    // The runtime's own threads do the I/O. They have few busy tasks, and events that cross between
+    // cores cost more CPU.
     let result = match tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads)
+        .worker_threads((threads.get() / 2).clamp(1, 4))
         .enable_all()
         .build()
     {
         Ok(runtime) => {
-            let result = runtime.block_on(dispatch(cli, invocation));
+            let result = runtime.block_on(dispatch(cli, invocation, threads));
             // A read of standard input may never return.
             runtime.shutdown_background();
             result
@@ -129,9 +131,9 @@ pub fn main() -> ExitCode {
     result.map_or_else(|exit| ExitCode::from(exit as u8), |()| ExitCode::SUCCESS)
 }
 
-async fn dispatch(cli: Cli, invocation: Invocation) -> Result<(), Exit> {
+async fn dispatch(cli: Cli, invocation: Invocation, threads: NonZeroUsize) -> Result<(), Exit> {
     match cli.command {
-        None => run::run(cli.run, invocation, cli.log.quiet == 0).await,
+        None => run::run(cli.run, invocation, threads, cli.log.quiet == 0).await,
         Some(Command::Validate(args)) => validate::run(args, invocation).await,
         Some(Command::Replay(args)) => replay::run(args, invocation).await,
         Some(Command::Lineage(args)) => lineage::run(args, invocation),

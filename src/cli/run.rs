@@ -1,6 +1,9 @@
 //! Runs the pipeline until it ends or is stopped, replacing it when the config changes.
 
-use std::{num::NonZeroU64, time::Duration};
+use std::{
+    num::{NonZeroU64, NonZeroUsize},
+    time::Duration,
+};
 
 use vector_gcp_component::Invocation;
 use vector_gcp_topology::Limits;
@@ -62,6 +65,7 @@ pub struct Args {
 pub(super) async fn run(
     args: Args,
     invocation: Invocation,
+    threads: NonZeroUsize,
     is_talkative: bool,
 ) -> Result<(), Exit> {
     args.tuning.apply();
@@ -81,7 +85,7 @@ pub(super) async fn run(
     let Args { files, allow_empty_config: allow_empty, require_healthy, .. } = args;
     let mut supervisor = Supervisor::new(
         Terms { files, invocation, allow_empty, require_healthy },
-        Limits { descriptors: tuning::raise_descriptor_limit(), drain },
+        Limits { descriptors: tuning::raise_descriptor_limit(), threads, drain },
     );
     let config = supervisor.load()?;
     signals.watch(&config);

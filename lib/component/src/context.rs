@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc};
 
-use crate::{Meter, Resources, Shutdown, Sizing, Turn};
+use crate::{Meter, Resources, Shutdown, Sizing, Turn, Workers};
 
 /// What the components of one process share, through every reload.
 #[derive(Clone, Default)]
@@ -11,6 +11,8 @@ pub struct Host {
     pub resources: Resources,
     /// Whether events are measured for the metrics.
     pub sizing: Sizing,
+    /// The threads that run jobs.
+    pub workers: Workers,
 }
 
 /// Whether anybody is waiting for the program to end.

@@ -23,6 +23,7 @@ mod resources;
 mod role;
 mod shutdown;
 mod turn;
+mod workers;
 
 pub use buffer_meter::BufferMeter;
 pub use context::{Context, Host, RunKind};
@@ -42,3 +43,4 @@ pub use role::{
 pub use shutdown::{Retirement, Shutdown};
 pub use turn::Turn;
 pub use vector_gcp_sink::BoxError;
+pub use workers::{Job, Runner, Workers};

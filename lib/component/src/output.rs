@@ -86,12 +86,17 @@ impl Output {
         Arc::clone(last).prepare(batch, size, prepared);
     }
 
+    /// As [`prepare`](Self::prepare), for a batch by itself.
+    pub fn prepared(&self, batch: Batch) -> Prepared {
+        let mut prepared = Prepared::default();
+        self.prepare(batch, &mut prepared);
+        prepared
+    }
+
     /// Prepares a batch and submits it. A reader that has stopped, or dropping this future, makes
     /// the batch's verdict `interrupted`.
     pub async fn send(&self, batch: Batch) {
-        let mut prepared = Prepared::default();
-        self.prepare(batch, &mut prepared);
-        prepared.submit().await;
+        self.prepared(batch).submit().await;
     }
 }
 

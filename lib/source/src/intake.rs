@@ -5,14 +5,12 @@ use std::sync::Arc;
 use futures::FutureExt;
 use metrics::Counter;
 use tokio::sync::Semaphore;
-use vector_gcp_component::{Context, Globals, Meter, Output, Task, WeakOutput};
+use vector_gcp_component::{Context, Globals, Meter, Output, Prepared, Runner, Task, WeakOutput};
 use vector_gcp_event::{Ack, Batch, Event, Position, Sender};
 use vector_gcp_net::http::{Admitted, Failures, Gate, Handler, Listener, Refusal, Request, limits};
 
 use crate::pieces::moved;
 
-/// The most requests that are decoded at once, however many cores there are.
-const MAX_DECODING: usize = 8;
 /// A body of up to so many pieces' worth is decoded once, and kept until all of it is known to be
 /// sound. A larger one is decoded twice instead: first to check it, then to send it.
 const KEPT_PIECES: usize = 8;
@@ -26,6 +24,7 @@ pub struct Intake {
     output: WeakOutput,
     /// Events are larger than their bytes, so only a request with a permit may have any.
     decoding: Semaphore,
+    runner: Runner,
     received_bytes: Counter,
 }
 
@@ -46,18 +45,18 @@ impl Intake {
         protocol: &str,
         handler: impl FnOnce(Self) -> H,
     ) -> Task {
-        let Context { meter, shutdown, descriptors, .. } = context;
+        let Context { host, meter, shutdown, descriptors, .. } = context;
         if let (connections @ ..limits::CONNECTIONS, _) = limits::connections_within(descriptors) {
             tracing::warn!(
                 "the limit on open files leaves room for only {connections} connections here: \
                  raise it with `ulimit -n` or `LimitNOFILE`"
             );
         }
-        let workers = tokio::runtime::Handle::current().metrics().num_workers();
         let handler = handler(Self {
             gate: Gate::new(globals.invocation.max_decompressed_bytes, shutdown.clone()),
             output: output.downgrade(),
-            decoding: Semaphore::new(workers.min(MAX_DECODING)),
+            decoding: Semaphore::new(host.workers.count()),
+            runner: host.workers.runner(),
             received_bytes: meter.received_bytes(protocol),
             meter,
         });
@@ -83,6 +82,14 @@ impl Intake {
         Ok(Incoming { body: self.gate.admit(request).await?, intake: self, output })
     }
 
+    async fn run_job<T: Send + 'static>(
+        &self,
+        bytes: usize,
+        work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        self.runner.start(bytes, work).finish().await.unwrap_or(Err(Refusal::Interrupted))
+    }
+
     /// Counts a refusal, unless a sink has counted it.
     pub fn count(&self, refusal: &Refusal) {
         match refusal {
@@ -96,21 +103,24 @@ impl Intake {
 impl Incoming<'_> {
     /// Sends nothing unless every piece decodes, and returns when every event is settled. The
     /// pieces were cut from `bytes` bytes. An event's position has its line number, or 0.
-    pub async fn deliver<P>(
+    pub async fn deliver<P: Send + Sync + 'static>(
         self,
         sender: Sender,
         bytes: usize,
         pieces: Vec<P>,
-        decode: impl Fn(&P) -> Result<Vec<Event>, Refusal>,
+        decode: impl Fn(&P) -> Result<Vec<Event>, Refusal> + Send + Sync + 'static,
     ) -> Result<(), Refusal> {
         let Self { body, intake, output } = self;
         intake.received_bytes.increment(bytes as u64);
-        let is_kept = pieces.len() <= KEPT_PIECES && bytes <= KEPT_PIECES * limits::PIECE_BYTES;
-        if !is_kept && pieces.len() > 1 {
+        let (count, piece_bytes) = (pieces.len(), bytes / pieces.len().max(1));
+        let input = Arc::new((pieces, decode));
+        let is_kept = count <= KEPT_PIECES && bytes <= KEPT_PIECES * limits::PIECE_BYTES;
+        if !is_kept && count > 1 {
             let mut events = 0;
-            for piece in &pieces {
-                let _permit = intake.decoding.acquire().await;
-                events += decode(piece)?.len();
+            for at in 0..count {
+                let (input, _permit) = (Arc::clone(&input), intake.decoding.acquire().await);
+                let check = move || (input.1)(&input.0[at]).map(|events| events.len());
+                events += intake.run_job(piece_bytes, check).await?;
                 if events > limits::EVENTS {
                     return Err(Refusal::TOO_MANY_EVENTS);
                 }
@@ -118,17 +128,28 @@ impl Incoming<'_> {
             }
         }
         let ((ack, verdict), mut index) = (Ack::new(sender), 0);
-        for group in pieces.chunks(if is_kept { KEPT_PIECES } else { 1 }) {
+        let group = if is_kept { count.max(1) } else { 1 };
+        for first in (0..count).step_by(group) {
             let _permit = intake.decoding.acquire().await;
-            for events in group.iter().map(&decode).collect::<Result<Vec<_>, _>>()? {
-                let events = moved(events, Position::nth(index));
-                index += events.len() as u32;
-                output.send(Batch { events, ack: ack.clone() }).await;
-            }
+            let (input, output, ack) = (Arc::clone(&input), output.clone(), ack.clone());
+            let prepare = move || {
+                let ((pieces, decode), mut prepared) = (&*input, Prepared::default());
+                let decoded = pieces[first..first + group].iter().map(decode);
+                for events in decoded.collect::<Result<Vec<_>, _>>()? {
+                    let events = moved(events, Position::nth(index));
+                    index += events.len() as u32;
+                    output.prepare(Batch { events, ack: ack.clone() }, &mut prepared);
+                }
+                ack.settle();
+                Ok((prepared, index))
+            };
+            let prepared;
+            (prepared, index) = intake.run_job(group * piece_bytes, prepare).await?;
+            prepared.submit().await;
         }
         ack.settle();
         // From here on the sinks' own caps bound the memory, and they may be waiting for the end.
-        drop((pieces, decode, output));
+        drop((input, output));
         let _slot = body.release_memory();
         match verdict.await {
             verdict if verdict.interrupted => Err(Refusal::Interrupted),

@@ -6,14 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use snafu::Snafu;
 use tokio_util::task::TaskTracker;
-use vector_gcp_component::{BoxError, Context, Output, Shutdown, Task, Turn};
+use vector_gcp_component::{BoxError, Context, Output, Shutdown, Task, Turn, Workers};
 use vector_gcp_event::{Ack, Sender, Sequence, Verdict};
 
-use crate::{
-    Chunk, Fate, Line, Origin,
-    chunk::Piece,
-    jobs::{Jobs, jobs},
-};
+use crate::{Chunk, Fate, Line, Origin, chunk::Piece, jobs::Jobs};
 
 #[derive(Debug, Snafu)]
 enum RelayError {
@@ -27,6 +23,7 @@ enum RelayError {
 pub struct Relay {
     output: Output,
     turn: Turn,
+    workers: Workers,
     sender: Sender,
     verdicts: Arc<Verdicts>,
 }
@@ -56,18 +53,24 @@ impl Relay {
             awaited: TaskTracker::new(),
             error: Mutex::default(),
         });
-        Self { output, turn: context.turn(), sender, verdicts }
+        Self {
+            output,
+            turn: context.turn(),
+            workers: context.host.workers.clone(),
+            sender,
+            verdicts,
+        }
     }
 
     /// Sends the chunks until they end or an event fails, drops the stream, and waits for every
     /// verdict. The error names the earliest event that failed.
     pub fn run(self, chunks: impl Stream<Item = Result<Chunk, BoxError>> + Send + 'static) -> Task {
-        let Self { output, mut turn, sender, verdicts } = self;
+        let Self { output, mut turn, workers, sender, verdicts } = self;
         let opener = Arc::clone(&verdicts);
         let open = move |(number, chunk): (_, Result<_, BoxError>)| {
             chunk.map(|chunk| opener.open(chunk, number, sender))
         };
-        let jobs = jobs(chunks.enumerate().map(open).try_flatten(), output);
+        let jobs = Jobs::new(chunks.enumerate().map(open).try_flatten(), output, &workers);
         let task = async move {
             turn.wait().await;
             if let Err(error) = verdicts.submit(jobs).await {
@@ -85,11 +88,9 @@ impl Relay {
 
 impl Verdicts {
     async fn submit(&self, mut jobs: Jobs) -> Result<(), BoxError> {
-        while let Some(job) = jobs.try_next().await? {
-            if self.error().is_some() {
-                break;
-            }
-            job.submit().await;
+        while self.error().is_none() {
+            let Some(submitted) = jobs.submit_next().await else { break };
+            submitted?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The running components, and the step from one config to the next.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{num::NonZeroUsize, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::OptionFuture};
 use snafu::{IntoError, ResultExt};
@@ -8,7 +8,7 @@ use tokio::{task::JoinSet, time::Instant};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 use vector_gcp_component::{
-    Context, Host, Inlet, Kind, Meter, Output, Retirement, Role, Shutdown, Task,
+    Context, Host, Inlet, Kind, Meter, Output, Retirement, Role, Shutdown, Task, Workers,
 };
 use vector_gcp_telemetry::Registry;
 
@@ -25,6 +25,8 @@ use crate::{
 pub struct Limits {
     /// How many descriptors it may have open.
     pub descriptors: usize,
+    /// How many jobs it may run at once.
+    pub threads: NonZeroUsize,
     /// How long a stop, or a component that a reload has removed, may take to deliver what it holds.
     pub drain: Option<Duration>,
 }
@@ -56,7 +58,8 @@ enum Next {
 impl Pipeline {
     /// A pipeline without components.
     pub fn new(registry: Registry, limits: Limits) -> Self {
-        let (host, shutdown, intakes) = (Host::default(), Shutdown::default(), TaskTracker::new());
+        let host = Host { workers: Workers::new(limits.threads), ..Host::default() };
+        let (shutdown, intakes) = (Shutdown::default(), TaskTracker::new());
         intakes.close();
         let (live, ids, tasks) = (Vec::new(), Vec::new(), JoinSet::new());
         Self { host, registry, limits, shutdown, live, ids, tasks, intakes, stopping_since: None }

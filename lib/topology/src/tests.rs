@@ -145,7 +145,8 @@ struct Run {
 
 impl Run {
     async fn start(components: &str) -> Self {
-        let limits = Limits { descriptors: 1024, drain: Some(DRAIN) };
+        let limits =
+            Limits { descriptors: 1024, threads: std::num::NonZeroUsize::MIN, drain: Some(DRAIN) };
         let pipeline = Pipeline::new(Invocation::default().registry, limits);
         let world = world(&pipeline.context(Meter::new("test", Kind::Source, "test")));
         let mut run = Self { pipeline, world };

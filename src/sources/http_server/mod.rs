@@ -40,7 +40,7 @@ struct HttpServer {
     globals: Arc<Globals>,
     listener: ListenerConfig,
     success: StatusCode,
-    decoder: BodyDecoder,
+    decoder: Arc<BodyDecoder>,
 }
 
 struct Endpoint {
@@ -60,7 +60,7 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
         .ok()
         .filter(|status| !status.is_informational())
         .ok_or_else(|| options.error("response_code", "expected an HTTP status such as 200"))?;
-    let decoder = config.decoder(options)?;
+    let decoder = Arc::new(config.decoder(options)?);
     let (config, globals) = (Arc::new(config), Arc::clone(options.globals));
     Ok(Role::Source(Box::new(HttpServer { config, globals, listener, success, decoder })))
 }
@@ -132,6 +132,7 @@ impl Endpoint {
                 Vec::new()
             }
         };
+        let decoder = Arc::clone(decoder);
         let decode = move |piece: &_| decoder.decode(piece, &fields);
         incoming.deliver(Sender::Told, bytes, pieces, decode).await?;
         Ok(reply(*success, "text/plain", ""))

@@ -162,8 +162,9 @@ impl Service {
 
         let Vector { config, globals, .. } = &self.source;
         let namespace = Namespace::new(config.log_namespace, &globals.log_schema);
-        let outcome =
-            incoming.deliver(Sender::Told, bytes, pieces, |piece| namespace.decode(piece)).await;
+        let outcome = incoming
+            .deliver(Sender::Told, bytes, pieces, move |piece| namespace.decode(piece))
+            .await;
         if let Err(Refusal::Failed { failures }) = &outcome
             && failures.is_final()
         {
