@@ -154,6 +154,16 @@ async fn json_names_and_integers_past_i64_reach_protobuf_and_an_empty_message_is
     assert!(reasons.contains("needs data or an attribute"), "{reasons}");
 }
 
+#[tokio::test]
+async fn protobuf_and_the_text_of_an_object_stop_at_the_limit() {
+    let event = json!({ "message": { "a": "x".repeat(10_000_001) } }).to_string();
+    let protobuf = (options("protobuf", "cases.All"), event.replace("message", "struct"));
+    for (encoding, event) in [("encoding.codec = 'text'".into(), event), protobuf] {
+        let (_, reasons) = from_json(&encoding, &[&event]).await;
+        assert!(reasons.contains("longer than the limit of 10000000 bytes"), "{reasons}");
+    }
+}
+
 fn nested(name: &str, rest: &str, depth: usize, innermost: &str) -> String {
     format!("{{\"{name}\":").repeat(depth) + innermost + &format!("{rest}}}").repeat(depth)
 }
