@@ -206,6 +206,15 @@ async fn a_csv_row_depends_on_no_other_and_keeps_metadata_when_fields_are_left_o
     assert_eq!(published(&emulator), ["\"x\",7"; 2]);
 }
 
+#[tokio::test]
+async fn a_csv_escape_character_cannot_escape_the_closing_quote() {
+    let emulator = emulator().await;
+    let encoding = r"encoding = { codec = 'csv', csv = { fields = ['a', 'b'], double_quote = false, escape = '\' } }";
+    let scratch = Scratch::new(&[JSON_IN, &pubsub_sink(&emulator, "in", encoding)].concat());
+    scratch.run(lines([json!({ "a": r"x\", "b": "\"" })])).await.assert(0, &[]);
+    assert_eq!(published(&emulator), [r#""x\\","\"""#]);
+}
+
 mod outside {
     use super::*;
     use crate::support::Process;

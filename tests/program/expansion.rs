@@ -107,6 +107,19 @@ async fn names_and_indentation_that_repeat_for_every_item_stop_at_the_limit() {
     }
 }
 
+/// Each would be 9 MB, which Pub/Sub takes, and all are encoded before any is sent.
+#[tokio::test]
+async fn a_batch_of_small_events_cannot_grow_a_thousandfold() {
+    let emulator = emulator().await;
+    let sink = pubsub_sink(&emulator, "in", "encoding.codec = 'logfmt'\non_failure = 'drop'");
+    let (_scratch, mut process, client) =
+        start(&(http_source("decoding.codec = 'json'") + &sink)).await;
+    let line = json!({ "k".repeat(3000): vec![0; 3000] }).to_string() + "\n";
+    post(&client, gzip(line.repeat(50).as_bytes()), 200, "").await;
+    process.logs("LIMIT_EXCEEDED").await;
+    process.assert_peak_memory_below(120);
+}
+
 #[tokio::test]
 async fn a_stream_sink_refuses_an_event_past_256_mib() {
     let sink = format!("[sinks.out]\ntype = 'console'\ninputs = ['in']\n{JSON}");

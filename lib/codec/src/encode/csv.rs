@@ -68,7 +68,9 @@ impl CsvOptions {
                 QuoteStyle::Never => csv_core::QuoteStyle::Never,
             })
             .build();
-        let csv = Csv { fields: self.fields.clone(), writer };
+        let is_escaping = !self.double_quote && !matches!(self.quote_style, QuoteStyle::Never);
+        let escape = (is_escaping && self.escape.0 != self.quote.0).then_some(self.escape.0.into());
+        let csv = Csv { fields: self.fields.clone(), writer, escape };
         (!self.fields.is_empty()).then_some(csv)
     }
 }
@@ -77,6 +79,9 @@ impl CsvOptions {
 pub(super) struct Csv {
     fields: Vec<TargetPath>,
     writer: Writer,
+    /// The writer escapes quotes with it, but not the character itself, which at the end of a
+    /// column would then escape the closing quote.
+    escape: Option<char>,
 }
 
 impl Csv {
@@ -95,6 +100,10 @@ impl Csv {
                     out.fits(scalar.as_bytes().map_or(0, |text| text.len()))?;
                     scalar.to_string_lossy()
                 }
+            };
+            let text = match self.escape.filter(|escape| text.contains(*escape)) {
+                Some(escape) => text.replace(escape, &String::from_iter([escape; 2])).into(),
+                None => text,
             };
             let (mut rest, mut state) = (text.as_bytes(), WriteResult::OutputFull);
             while state == WriteResult::OutputFull {

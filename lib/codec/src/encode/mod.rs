@@ -29,6 +29,11 @@ use vector_gcp_event::{Capped, Event, EventKind, FieldPath, metric::Metric};
 /// source reads fits with every character escaped by a backslash, or as a dead letter.
 const MAX_BYTES: usize = 256 << 20;
 
+/// Dotted names and indentation repeat for every item, so a small event could grow a thousandfold
+/// and a batch of such fill the memory. Past this many bytes, it may grow only so many times.
+const FREE_GROWTH_BYTES: usize = 16 << 10;
+const MAX_GROWTH: usize = 32;
+
 /// Writes events in one format. What it writes depends on the event alone.
 #[derive(Clone, Debug)]
 pub struct Encoder {
@@ -60,7 +65,7 @@ impl Encoder {
 
     /// Appends the event. After an error, `out` may end in part of it.
     pub fn encode(&self, event: &Event, out: &mut Vec<u8>) -> Result {
-        let out = &mut Capped::new(out, self.limit);
+        let out = &mut Capped::new(out, self.limit_for(event));
         match (event.kind(), &self.format) {
             _ if let Some(metric) = event.as_metric() => self.write_metric(metric, out)?,
             (EventKind::Log, Format::Json) if self.projection.is_identity() => {
@@ -90,6 +95,16 @@ impl Encoder {
     /// Whether the output may hold any byte, so that no delimiter can frame it.
     pub fn is_binary(&self) -> bool {
         matches!(self.format, Format::Protobuf(..) | Format::Avro(..))
+    }
+
+    fn limit_for(&self, event: &Event) -> usize {
+        match self.format {
+            Format::Logfmt | Format::PrettyJson if event.as_metric().is_none() => {
+                let grown = event.estimated_size().saturating_mul(MAX_GROWTH);
+                self.limit.min(grown.max(FREE_GROWTH_BYTES))
+            }
+            _ => self.limit,
+        }
     }
 
     /// Where a writer's only way to fail is `out`, the caller's check of it reports that.
