@@ -130,6 +130,13 @@ pub fn backlog(directory: &Path) -> Result<Usage, OpenError> {
     Ok(Usage::between(progress.released, progress.synced))
 }
 
+/// A [`Log`] to scan, which takes no lock and changes nothing.
+pub fn inspect(directory: &Path) -> Result<Log, OpenError> {
+    let found = disk::survey(directory)?;
+    let shared = Shared::new(directory, Sizes::of(0), found.progress, found.segments);
+    Ok(Log::new(Arc::new(shared), found.damage))
+}
+
 fn open_on(directory: disk::Directory, max_size: u64) -> Result<(Writer, Reader), OpenError> {
     let (shared, damage) = start(directory, Sizes::of(max_size))?;
     Ok((Writer::new(Arc::clone(&shared)), Reader::new(shared, damage)))

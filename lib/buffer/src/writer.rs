@@ -55,10 +55,9 @@ impl Writer {
                     let (synced, receiver) = oneshot::channel();
                     state.queue.push(Pending { payload: entry, records, synced });
                     state.queued_bytes += size + QUEUE_OVERHEAD;
-                    let offset = state.accepted.bytes;
                     state.accepted = state.accepted.after(size, records);
                     self.shared.tell_flusher(state);
-                    return Ok(Synced { receiver, offset });
+                    return Ok(Synced(receiver));
                 }
             }
             self.shared.wake_writer.notified().await;
@@ -101,23 +100,13 @@ impl fmt::Debug for Writer {
 
 /// Resolves once an entry would survive a power cut. Dropping it does not withdraw the entry.
 #[derive(Debug)]
-pub struct Synced {
-    receiver: oneshot::Receiver<Result<(), AppendError>>,
-    offset: u64,
-}
-
-impl Synced {
-    /// Where the entry will be, for [`Log::read`](crate::Log::read).
-    pub fn offset(&self) -> u64 {
-        self.offset
-    }
-}
+pub struct Synced(oneshot::Receiver<Result<(), AppendError>>);
 
 impl Future for Synced {
     type Output = Result<(), AppendError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.receiver)
+        Pin::new(&mut self.0)
             .poll(context)
             .map(|outcome| outcome.unwrap_or(Err(AppendError::Closed)))
     }

@@ -3,13 +3,21 @@
 //! Only codes and details count. A status's text may quote a record, which can say anything.
 
 use vector_gcp_client::{Code, Status};
-use vector_gcp_sink::{Refusal, RefusalKind};
+use vector_gcp_sink::{Refusal, RefusalKind, Scope};
 
 pub(crate) const CHECK_THE_CALL: &str =
     "Check `project`, any `location`, the destination's name and the credentials";
 
 /// The fields of a request that hold its destination.
 const DESTINATION_FIELDS: [&str; 2] = ["parent", "topic"];
+
+/// Reasons that every destination would give.
+const ABOUT_THE_PROJECT: [&str; 4] = [
+    "SERVICE_DISABLED",
+    "BILLING_DISABLED",
+    "USER_PROJECT_DENIED",
+    "ACCESS_TOKEN_SCOPE_INSUFFICIENT",
+];
 
 /// Turns a [`Status`] into what the sink does about it.
 pub trait Classify {
@@ -60,8 +68,18 @@ impl Classify for Status {
     }
 
     fn refusal(self, kind: RefusalKind, remedy: &str) -> Refusal {
+        let scope = match (self.code, self.details.reason.as_deref()) {
+            _ if self.unprocessed => Scope::Service,
+            (Code::Unauthenticated, _) => Scope::Service,
+            (_, Some(reason)) if ABOUT_THE_PROJECT.contains(&reason) => Scope::Service,
+            (Code::PermissionDenied | Code::NotFound | Code::FailedPrecondition, _) => {
+                Scope::Destination
+            }
+            _ => Scope::Unknown,
+        };
         Refusal {
             kind,
+            scope,
             status: self.code.name(),
             message: match self.details.reason {
                 Some(reason) => format!("{} ({reason})", self.message.trim_end_matches('.')),

@@ -13,12 +13,9 @@ use tokio::{
 };
 
 use crate::{
-    BoxError, FailurePolicy, Refusal, RefusalKind, Request, Service, SinkError, Totals,
-    engine::{Batch, Engine, FaultyRecord, Job},
+    BoxError, FailurePolicy, Kept, Refusal, Request, Service, SinkError, Totals,
+    engine::{Engine, Job, Work},
 };
-
-/// An outage is logged this often, however many calls fail.
-const WARNING_INTERVAL: Duration = Duration::from_secs(20);
 
 /// What writers and the driver share.
 #[derive(Debug)]
@@ -52,7 +49,7 @@ impl Shared {
     pub fn update<R>(&self, change: impl FnOnce(&mut Engine, Instant) -> R) -> R {
         let (mut state, now) = (self.lock(), Instant::now());
         let result = change(&mut state.engine, now);
-        state.engine.update_gauges();
+        state.engine.update_gauges(now);
         if let Some(wake_at) =
             state.engine.wake_at(now).filter(|at| state.alarm.is_none_or(|alarm| *at < alarm))
         {
@@ -74,10 +71,15 @@ impl Shared {
         self.work.notify_one();
     }
 
-    pub fn abort(&self) {
-        self.lock().engine.fail(SinkError::Aborted);
+    /// Has the driver and a waiting submission look at the engine again.
+    pub fn wake_all(&self) {
         self.work.notify_one();
         self.room.notify_one();
+    }
+
+    pub fn abort(&self) {
+        self.lock().engine.fail(SinkError::Aborted);
+        self.wake_all();
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -86,8 +88,9 @@ impl Shared {
 }
 
 enum Done {
-    Call(Batch, Result<(), Refusal>, Duration),
-    Handled(FaultyRecord, Result<(), BoxError>),
+    Call(Result<(), Refusal>, Duration),
+    Handled(Result<(), BoxError>),
+    Kept(Result<Kept, BoxError>),
 }
 
 /// Owned by the driver, so that nobody waits for ever if its task is dropped or panics.
@@ -104,19 +107,23 @@ pub(crate) async fn drive(lifeline: Lifeline, service: Arc<impl Service>, policy
     let mut running = FuturesUnordered::new();
     let mut done = Vec::new();
     let mut timer = pin!(sleep_until(Instant::now()));
-    let mut quiet_until = Instant::now();
     loop {
         let alarm = {
             let (mut state, now) = (shared.lock(), Instant::now());
             let engine = &mut state.engine;
-            if !done.is_empty() {
-                done.drain(..).for_each(|done| apply(engine, done, now, &mut quiet_until));
-                shared.room.notify_one();
+            if engine.is_recalled() {
+                running.clear();
+                done.clear();
             }
+            let before = engine.totals().held;
+            done.drain(..).for_each(|(job, done)| apply(engine, job, done, now));
             running.extend(
                 std::iter::from_fn(|| engine.next_job(now)).map(|job| run(job, &*service, &policy)),
             );
-            engine.update_gauges();
+            if engine.totals().held < before {
+                shared.room.notify_one();
+            }
+            engine.update_gauges(now);
             if state.engine.error().is_err() || (state.closed && state.engine.totals().held == 0) {
                 return;
             }
@@ -139,41 +146,24 @@ pub(crate) async fn drive(lifeline: Lifeline, service: Arc<impl Service>, policy
     }
 }
 
-async fn run(job: Job, service: &impl Service, policy: &FailurePolicy) -> Done {
-    match (job, &policy.0) {
-        (Job::Call(batch), _) => {
+async fn run(job: Job, service: &impl Service, policy: &FailurePolicy) -> (usize, Done) {
+    let done = match (job.work, &policy.handler) {
+        (Work::Call(destination, records, count), _) => {
             let started = Instant::now();
-            let reply = service
-                .call(Request {
-                    destination: &batch.target,
-                    records: &batch.wire,
-                    count: batch.count(),
-                })
-                .await;
-            Done::Call(batch, reply, started.elapsed())
+            let request = Request { destination: &destination, records: &records, count };
+            Done::Call(service.call(request).await, started.elapsed())
         }
-        (Job::Handle(failure, record), Some(handler)) => {
-            Done::Handled(record, handler(failure).await)
-        }
-        (Job::Handle(failure, record), None) => {
-            Done::Handled(record, Err(failure.to_string().into()))
-        }
-    }
+        (Work::Handle(failure), Some(handler)) => Done::Handled(handler(failure).await),
+        (Work::Handle(failure), None) => Done::Handled(Err(failure.to_string().into())),
+        (Work::Keep(keeper, parcel), _) => Done::Kept(keeper.keep(parcel).await),
+    };
+    (job.id, done)
 }
 
-fn apply(engine: &mut Engine, done: Done, now: Instant, quiet_until: &mut Instant) {
+fn apply(engine: &mut Engine, job: usize, done: Done, now: Instant) {
     match done {
-        Done::Call(batch, reply, took) => {
-            if let Err(refusal) = &reply
-                && !matches!(refusal.kind, RefusalKind::Rejected | RefusalKind::Unprocessed)
-                && now >= *quiet_until
-            {
-                *quiet_until = now + WARNING_INTERVAL;
-                tracing::warn!("a call to {} failed: {refusal}", batch.target);
-            }
-            engine.on_reply(batch, reply, took, now);
-        }
-        Done::Handled(record, Ok(())) => engine.on_handled(record),
-        Done::Handled(_, Err(error)) => engine.fail(SinkError::Handler { source: error.into() }),
+        Done::Call(reply, took) => engine.on_reply(job, reply, took, now),
+        Done::Handled(result) => engine.on_handled(job, result),
+        Done::Kept(result) => engine.on_kept(job, result),
     }
 }

@@ -1,8 +1,13 @@
 //! A submission after its records have been encoded.
 
-use std::ops::Range;
+use std::{collections::VecDeque, ops::Range, sync::Arc};
 
-use crate::{Destination, Failure, Outcome, Sequence, sequence::BrokenKeys};
+use bytes::Bytes;
+use serde_json::Value;
+
+use crate::{
+    Content, Custody, Destination, Failure, Outcome, Sequence, Unsent, sequence::BrokenKeys,
+};
 
 /// Records in the bytes that go on the wire, with the fate of those that never will.
 #[derive(Debug)]
@@ -16,11 +21,20 @@ pub struct Encoded {
     pub(crate) entries: Vec<Entry>,
     /// Records whose outcome is already known, by index.
     pub(crate) decided: Vec<(usize, Outcome)>,
-    /// Records for the failure handler, by index.
-    pub(crate) faulty: Vec<(usize, Failure)>,
+    /// Records for the failure handler or the keeper, in order.
+    pub(crate) faulty: VecDeque<Faulty>,
     /// The keys that its own records broke. They join the sequence once its earlier records are in.
     pub(crate) broken: BrokenKeys,
     pub(crate) sequence: Sequence,
+    pub(crate) custody: Custody,
+}
+
+#[derive(Debug)]
+pub(crate) struct Faulty {
+    pub index: usize,
+    /// Empty unless it must keep its place on its key, because the keeper may get it.
+    pub key: Arc<str>,
+    pub failure: Failure,
 }
 
 #[derive(Debug)]
@@ -42,6 +56,13 @@ pub struct EncodedRecord<'a> {
     pub wire: &'a [u8],
 }
 
+impl From<EncodedRecord<'_>> for Unsent {
+    fn from(EncodedRecord { destination, key, wire }: EncodedRecord<'_>) -> Self {
+        let content = Content::Encoded(destination.clone(), Bytes::copy_from_slice(wire));
+        Self { key: key.into(), content }
+    }
+}
+
 impl Encoded {
     /// The records that are ready to be sent, in order.
     pub fn records(&self) -> impl ExactSizeIterator<Item = EncodedRecord<'_>> {
@@ -50,10 +71,32 @@ impl Encoded {
 
     /// Roughly the memory that it holds.
     pub fn size(&self) -> usize {
-        self.wire.len() + self.faulty.iter().map(|(_, failure)| failure.size()).sum::<usize>()
+        self.wire.len() + self.faulty.iter().map(|faulty| faulty.failure.size()).sum::<usize>()
     }
 
-    pub(crate) fn new(sequence: &Sequence) -> Self {
+    /// The faulty records that must keep their places among [`records`](Self::records), each with
+    /// how many of those come before it, and its key.
+    pub fn placed_faults(&self) -> impl Iterator<Item = (usize, &str, &Failure)> {
+        self.faulty.iter().filter(|faulty| !faulty.key.is_empty()).map(|faulty| {
+            let before = self.entries.partition_point(|entry| entry.index < faulty.index);
+            (before, &*faulty.key, &faulty.failure)
+        })
+    }
+
+    /// The index of the first record that has already [`Failed`](Outcome::Failed).
+    pub fn first_failed(&self) -> Option<usize> {
+        let failed = self.decided.iter().find(|(_, outcome)| matches!(outcome, Outcome::Failed(_)));
+        failed.map(|(index, _)| *index)
+    }
+
+    /// Gives an [`original`](Failure::original) to each faulty record that has none, by its index.
+    pub fn attach_originals(&mut self, original: impl Fn(usize) -> Value) {
+        for Faulty { index, failure, .. } in &mut self.faulty {
+            failure.original.get_or_insert_with(|| original(*index));
+        }
+    }
+
+    pub(crate) fn new(sequence: &Sequence, custody: Custody) -> Self {
         Self {
             len: 0,
             wire: Vec::new(),
@@ -61,9 +104,10 @@ impl Encoded {
             partitions: Vec::new(),
             entries: Vec::new(),
             decided: Vec::new(),
-            faulty: Vec::new(),
+            faulty: VecDeque::new(),
             broken: BrokenKeys::default(),
             sequence: sequence.clone(),
+            custody,
         }
     }
 

@@ -43,6 +43,12 @@ pub enum SinkError {
         /// What it returned.
         source: Arc<dyn std::error::Error + Send + Sync>,
     },
+    /// The keeper returned an error.
+    #[snafu(display("cannot hold a record: {source}"))]
+    Keeper {
+        /// What it returned.
+        source: Arc<dyn std::error::Error + Send + Sync>,
+    },
     /// The sink was aborted, its runtime shut down, or a handler panicked.
     #[snafu(display("the sink was stopped before its records were settled"))]
     Aborted,

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
 use serde_json::Value;
 
-use crate::{BoxError, Destination, Format};
+use crate::{BoxError, Destination, Format, Refusal, Scope};
 
 /// A serializer's or resolver's reason for refusing a record. `?` converts any error into one.
 #[derive(Debug)]
@@ -57,7 +57,8 @@ pub enum Cause {
     OverLimit,
     /// The service refused it, with this status, when it was sent alone.
     Rejected(&'static str),
-    /// It has no destination that exists. Such a record never reaches a failure handler.
+    /// It has no destination that exists. Such a record reaches only a
+    /// [durable](FailurePolicy::durable) handler.
     Unroutable,
 }
 
@@ -74,6 +75,7 @@ impl Cause {
 }
 
 /// A record that cannot be delivered. The same type serves every sink.
+#[derive(Clone)]
 pub struct Failure {
     /// Where it was going, if that is known.
     pub destination: Option<Destination>,
@@ -84,15 +86,49 @@ pub struct Failure {
     /// What [`RecordError::with_original`] attached.
     pub original: Option<Value>,
     encoded: Option<(Bytes, Format)>,
+    /// The status with which its destination refuses every record.
+    unavailable: Option<(&'static str, Scope)>,
 }
 
 impl Failure {
     pub(crate) fn new(destination: Option<Destination>, cause: Cause, error: RecordError) -> Self {
-        Self { destination, cause, reason: error.reason, original: error.original, encoded: None }
+        Self {
+            destination,
+            cause,
+            reason: error.reason,
+            original: error.original,
+            encoded: None,
+            unavailable: None,
+        }
     }
 
-    pub(crate) fn with_encoded(self, record: &[u8], format: Format) -> Self {
-        Self { encoded: Some((Bytes::copy_from_slice(record), format)), ..self }
+    pub(crate) fn unavailable(destination: Destination, refusal: &Refusal) -> Self {
+        let failure = Self::new(Some(destination), Cause::Unroutable, RecordError::new(refusal));
+        Self { unavailable: Some((refusal.status, refusal.scope)), ..failure }
+    }
+
+    /// A record that was found to be at fault before it was stored.
+    pub fn restored(
+        destination: Option<Destination>,
+        cause: Cause,
+        reason: String,
+        original: Value,
+    ) -> Self {
+        Self::new(destination, cause, RecordError::new(reason).with_original(original))
+    }
+
+    pub(crate) fn with_encoded(self, record: Bytes, format: Format) -> Self {
+        Self { encoded: Some((record, format)), ..self }
+    }
+
+    /// How far the trouble reaches, if the record is sound and its destination is failing.
+    pub fn unavailability(&self) -> Option<Scope> {
+        self.unavailable.map(|(_, scope)| scope)
+    }
+
+    /// The service's status, or a name in the style of one.
+    pub fn status(&self) -> &'static str {
+        self.unavailable.map_or(self.cause.status(), |(status, _)| status)
     }
 
     /// The whole message or task as JSON, if it was encoded. It deserializes into the sink's own
@@ -124,9 +160,9 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.destination {
             Some(destination) => {
-                write!(f, "{} for {destination}: {}", self.cause.status(), self.reason)
+                write!(f, "{} for {destination}: {}", self.status(), self.reason)
             }
-            None => write!(f, "{}: {}", self.cause.status(), self.reason),
+            None => write!(f, "{}: {}", self.status(), self.reason),
         }
     }
 }
@@ -143,13 +179,17 @@ pub(crate) type Handler =
 
 /// What happens to a record that fails through its own fault.
 #[derive(Clone, Default)]
-pub struct FailurePolicy(pub(crate) Option<Handler>);
+pub struct FailurePolicy {
+    pub(crate) handler: Option<Handler>,
+    /// What the handler takes may be gone for good.
+    pub(crate) is_lossy: bool,
+}
 
 impl FailurePolicy {
     /// The default: its receipt says [`Failed`](crate::Outcome::Failed), and what is queued behind
     /// it on its ordering key is [`Blocked`](crate::Outcome::Blocked).
     pub fn fail() -> Self {
-        Self(None)
+        Self::default()
     }
 
     /// It is logged and dropped.
@@ -165,16 +205,22 @@ impl FailurePolicy {
     where
         F: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
-        Self(Some(Arc::new(move |failure| handler(failure).boxed())))
+        Self { handler: Some(Arc::new(move |failure| handler(failure).boxed())), is_lossy: true }
+    }
+
+    /// Declares that the handler loses nothing. It then also takes records that have no
+    /// destination, and in a service those past `max_consecutive_rejections`.
+    pub fn durable(self) -> Self {
+        Self { is_lossy: false, ..self }
     }
 
     pub(crate) fn handles(&self, cause: Cause) -> bool {
-        self.0.is_some() && cause != Cause::Unroutable
+        self.handler.is_some() && !(self.is_lossy && cause == Cause::Unroutable)
     }
 }
 
 impl fmt::Debug for FailurePolicy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.0.is_some() { "Handle" } else { "Fail" })
+        f.write_str(if self.handler.is_some() { "Handle" } else { "Fail" })
     }
 }

@@ -8,12 +8,13 @@
 //! request builder → scheduler → lane → route → driver → Service
 //!  encode once      partition   batch,  window,  the only    │
 //!                   by (name,   order   retries  I/O         ▼
-//!                   key)                    ledger ← engine: settle, retry, bisect or fail
+//!                   key)                  accounts ← engine: settle, retry, bisect or fail
 //! ```
 //!
 //! Everything under `engine` is a state machine without I/O or a clock.
 
 mod adapter;
+mod custody;
 mod destination;
 mod driver;
 mod encoded;
@@ -33,6 +34,7 @@ mod settings;
 mod writer;
 
 pub use adapter::WriterSink;
+pub use custody::{Content, Custody, Keeper, Kept, Parcel, Reason, Unsent};
 pub use destination::{Destination, Routing};
 pub use encoded::{Encoded, EncodedRecord};
 pub use error::{BoxError, SinkError};
@@ -45,6 +47,6 @@ pub use request_builder::{Format, Serialized, Serializer};
 pub use retry::{Budget, Recovery};
 pub use seconds::Seconds;
 pub use sequence::Sequence;
-pub use service::{Refusal, RefusalKind, Request, Service};
+pub use service::{Refusal, RefusalKind, Request, Scope, Service};
 pub use settings::{Batching, Caps, Concurrency, RateLimit, Settings};
 pub use writer::Writer;

@@ -40,9 +40,20 @@ pub(crate) struct Meter {
     sent: HashMap<Box<str>, Sent>,
     attempts: HashMap<&'static str, Counter>,
     latency: Histogram,
-    held_records: Gauge,
-    held_bytes: Gauge,
+    records: Gauge,
+    bytes: Gauge,
     parked_records: Gauge,
+    oldest: Gauge,
+    failing: Gauge,
+}
+
+/// What is in the sink.
+pub(crate) struct Levels {
+    pub records: usize,
+    pub bytes: usize,
+    pub parked_records: usize,
+    pub oldest: Duration,
+    pub is_failing: bool,
 }
 
 #[derive(Debug)]
@@ -58,9 +69,11 @@ impl Meter {
             sent: HashMap::default(),
             attempts: HashMap::default(),
             latency: histogram!("sink_request_duration_seconds", labels()),
-            held_records: gauge!("sink_in_flight_records", labels()),
-            held_bytes: gauge!("sink_in_flight_bytes", labels()),
+            records: gauge!("sink_in_flight_records", labels()),
+            bytes: gauge!("sink_in_flight_bytes", labels()),
             parked_records: gauge!("sink_parked_records", labels()),
+            oldest: gauge!("sink_oldest_unsettled_seconds", labels()),
+            failing: gauge!("sink_failing", labels()),
             telemetry,
         }
     }
@@ -115,9 +128,11 @@ impl Meter {
             .increment(1);
     }
 
-    pub fn levels(&self, records: usize, bytes: usize, parked: usize) {
-        self.held_records.set(records as f64);
-        self.held_bytes.set(bytes as f64);
-        self.parked_records.set(parked as f64);
+    pub fn levels(&self, levels: Levels) {
+        self.records.set(levels.records as f64);
+        self.bytes.set(levels.bytes as f64);
+        self.parked_records.set(levels.parked_records as f64);
+        self.oldest.set(levels.oldest);
+        self.failing.set(u8::from(levels.is_failing));
     }
 }

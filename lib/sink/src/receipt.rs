@@ -8,7 +8,7 @@ use std::{
 
 use tokio::sync::oneshot;
 
-use crate::{Failure, SinkError};
+use crate::{Failure, SinkError, Unsent};
 
 /// What became of one record.
 #[derive(Clone, Debug)]
@@ -17,12 +17,12 @@ pub enum Outcome {
     Delivered,
     /// The serializer chose not to send it.
     Skipped,
-    /// It was at fault, and the failure handler took it.
+    /// It was at fault, and the failure handler took it; or the keeper has it.
     Handled,
     /// It was not delivered, and would fail again.
     Failed(Arc<Failure>),
-    /// It was not sent, so that it would not overtake this failed record on its ordering key. It
-    /// can be submitted again.
+    /// It was not sent, so that it would not overtake this failed record on its ordering key, or
+    /// because its destination is [unavailable](Failure::unavailability). It can be submitted again.
     Blocked(Arc<Failure>),
 }
 
@@ -42,6 +42,8 @@ pub struct Report {
     pub(crate) len: usize,
     /// Sorted by index.
     pub(crate) exceptions: Vec<(usize, Outcome)>,
+    /// Sorted by index.
+    pub(crate) unsent: Vec<(usize, Unsent)>,
 }
 
 impl Report {
@@ -60,6 +62,12 @@ impl Report {
         &self.exceptions
     }
 
+    /// The records that a [`recall`](crate::Writer::recall) handed back, with their indexes. Their
+    /// outcome is [`Blocked`](Outcome::Blocked).
+    pub fn unsent(&self) -> &[(usize, Unsent)] {
+        &self.unsent
+    }
+
     /// The first failure; with `None`, the whole submission may be acknowledged.
     pub fn first_failure(&self) -> Option<&Arc<Failure>> {
         self.exceptions.iter().find_map(|(_, outcome)| outcome.failure())
@@ -75,9 +83,11 @@ pub struct Totals {
     pub skipped: u64,
     /// Taken by the failure handler.
     pub handled: u64,
+    /// Stored by the keeper.
+    pub kept: u64,
     /// Failed or blocked.
     pub failed: u64,
-    /// Still held by the sink.
+    /// Still in the sink.
     pub held: u64,
 }
 

@@ -8,9 +8,11 @@ use std::{
     },
 };
 
+use bytes::Bytes;
+
 use crate::{
-    Cause, Destination, Encoded, EncodedRecord, Failure, FailurePolicy, Outcome, RecordError,
-    Routing, Sequence, Settings, sequence::BrokenKeys,
+    Cause, Content, Custody, Destination, Encoded, EncodedRecord, Failure, FailurePolicy, Outcome,
+    RecordError, Routing, Settings, Unsent, encoded::Faulty, sequence::BrokenKeys,
 };
 
 /// Writes records as the service reads them, such that a request is their concatenation.
@@ -68,12 +70,13 @@ impl Format {
 
 /// A [`RequestBuilder`] with its serializer's type erased.
 pub(crate) trait Encode<T>: Send + Sync {
-    fn encode(&self, records: &[T], sequence: &Sequence) -> Encoded;
+    fn encode(&self, records: &[T], into: Encoded) -> Encoded;
     fn restore(
         &self,
         records: &mut dyn Iterator<Item = EncodedRecord<'_>>,
-        sequence: &Sequence,
+        into: Encoded,
     ) -> Encoded;
+    fn resubmit(&self, records: &mut dyn Iterator<Item = &Unsent>, into: Encoded) -> Encoded;
 }
 
 pub(crate) struct RequestBuilder<T, S> {
@@ -121,7 +124,7 @@ impl<T, S> RequestBuilder<T, S> {
         let (index, wire) = (encoded.len, &encoded.wire[start..]);
         let over_limit = |reason| {
             Failure::new(Some(destination.clone()), Cause::OverLimit, RecordError::new(reason))
-                .with_encoded(wire, self.format)
+                .with_encoded(Bytes::copy_from_slice(wire), self.format)
         };
         let verdict = match serialized {
             Ok(Serialized::Ready) => {
@@ -150,25 +153,38 @@ impl<T, S> RequestBuilder<T, S> {
         encoded.wire.truncate(start);
         match verdict {
             Ok(outcome) => encoded.decided.push((index, outcome)),
-            Err(failure) if self.policy.handles(failure.cause) => {
-                encoded.faulty.push((index, failure))
-            }
-            Err(failure) => {
-                let failure = Arc::new(failure);
-                if !key.is_empty() {
-                    encoded.broken.insert((destination.clone(), key.into()), Arc::clone(&failure));
-                }
-                encoded.decided.push((index, Outcome::Failed(failure)));
-            }
+            Err(failure) => self.file_faulty(encoded, key, failure),
         }
+    }
+
+    fn file_faulty(&self, encoded: &mut Encoded, key: &str, failure: Failure) {
+        let (index, is_kept) = (encoded.len, encoded.custody == Custody::Keeper);
+        let partition = failure.destination.clone().filter(|_| !key.is_empty());
+        if is_kept || self.policy.handles(failure.cause) {
+            let key = if is_kept && partition.is_some() { key } else { "" };
+            return encoded.faulty.push_back(Faulty { index, key: key.into(), failure });
+        }
+        let failure = Arc::new(failure);
+        if let Some(destination) = partition {
+            encoded.broken.insert((destination, key.into()), Arc::clone(&failure));
+        }
+        encoded.decided.push((index, Outcome::Failed(failure)));
+    }
+
+    fn file_stored(&self, encoded: &mut Encoded, earlier: &BrokenKeys, record: EncodedRecord<'_>) {
+        let start = encoded.wire.len();
+        encoded.wire.extend_from_slice(record.wire);
+        let destination = self.routing.fixed().unwrap_or(record.destination);
+        self.file(encoded, earlier, start, destination, record.key, Ok(Serialized::Ready));
     }
 }
 
 impl<T, S: Serializer<T>> Encode<T> for RequestBuilder<T, S> {
-    fn encode(&self, records: &[T], sequence: &Sequence) -> Encoded {
+    fn encode(&self, records: &[T], mut encoded: Encoded) -> Encoded {
         const MOST_RESERVED: usize = 4 << 20;
 
-        let (mut encoded, earlier) = (Encoded::new(sequence), sequence.broken());
+        let sequence = encoded.sequence.clone();
+        let earlier = sequence.broken();
         encoded
             .wire
             .reserve((records.len() * self.record_bytes.load(Relaxed) * 9 / 8).min(MOST_RESERVED));
@@ -189,7 +205,7 @@ impl<T, S: Serializer<T>> Encode<T> for RequestBuilder<T, S> {
                     Err(error) => {
                         encoded.wire.truncate(start);
                         let failure = Failure::new(None, Cause::Unroutable, error);
-                        encoded.decided.push((encoded.len, Outcome::Failed(Arc::new(failure))));
+                        self.file_faulty(&mut encoded, "", failure);
                     }
                 }
             }
@@ -202,21 +218,37 @@ impl<T, S: Serializer<T>> Encode<T> for RequestBuilder<T, S> {
     fn restore(
         &self,
         records: &mut dyn Iterator<Item = EncodedRecord<'_>>,
-        sequence: &Sequence,
+        mut encoded: Encoded,
     ) -> Encoded {
-        let (mut encoded, earlier) = (Encoded::new(sequence), sequence.broken());
+        let sequence = encoded.sequence.clone();
+        let earlier = sequence.broken();
         for record in records {
-            let start = encoded.wire.len();
-            encoded.wire.extend_from_slice(record.wire);
-            let destination = self.routing.fixed().unwrap_or(record.destination);
-            self.file(
-                &mut encoded,
-                &earlier,
-                start,
-                destination,
-                record.key,
-                Ok(Serialized::Ready),
-            );
+            self.file_stored(&mut encoded, &earlier, record);
+            encoded.len += 1;
+        }
+        encoded
+    }
+
+    fn resubmit(
+        &self,
+        records: &mut dyn Iterator<Item = &Unsent>,
+        mut encoded: Encoded,
+    ) -> Encoded {
+        let sequence = encoded.sequence.clone();
+        let earlier = sequence.broken();
+        for Unsent { key, content } in records {
+            match content {
+                Content::Encoded(destination, wire) => self.file_stored(
+                    &mut encoded,
+                    &earlier,
+                    EncodedRecord { destination, key, wire },
+                ),
+                Content::Faulty(failure) => {
+                    let mut failure = Failure::clone(failure);
+                    failure.destination = self.routing.fixed().cloned().or(failure.destination);
+                    self.file_faulty(&mut encoded, key, failure);
+                }
+            }
             encoded.len += 1;
         }
         encoded

@@ -33,14 +33,31 @@ impl Budget {
 
     /// The wait after `failed` attempts, or `None` if the budget is spent.
     pub(crate) fn wait(&self, failed: u32, rng: &mut fastrand::Rng) -> Option<Duration> {
-        if self.attempts.is_some_and(|attempts| failed >= attempts.get()) {
-            return None;
-        }
-        let wait = self
-            .initial
-            .saturating_mul(2u32.saturating_pow(failed.saturating_sub(1)))
-            .min(self.max);
-        Some(if self.jitter { wait.mul_f64(0.75 + rng.f64() / 2.0) } else { wait })
+        (!self.is_spent(failed)).then(|| self.backoff(failed, rng))
+    }
+
+    pub(crate) fn is_spent(&self, failed: u32) -> bool {
+        self.attempts.is_some_and(|attempts| failed >= attempts.get())
+    }
+
+    /// The wait after `failed` attempts, however many there may be.
+    pub fn backoff(&self, failed: u32, rng: &mut fastrand::Rng) -> Duration {
+        let wait = self.nominal(failed);
+        if self.jitter { wait.mul_f64(0.75 + rng.f64() / 2.0) } else { wait }
+    }
+
+    /// How long its waits take together, if it has an end.
+    pub(crate) fn span(&self) -> Option<Duration> {
+        let waits = self.attempts?.get() - 1;
+        let growing = (1..=waits.min(32)).map(|failed| self.nominal(failed));
+        Some(
+            growing
+                .fold(self.max.saturating_mul(waits.saturating_sub(32)), Duration::saturating_add),
+        )
+    }
+
+    fn nominal(&self, failed: u32) -> Duration {
+        self.initial.saturating_mul(2u32.saturating_pow(failed.saturating_sub(1))).min(self.max)
     }
 }
 

@@ -39,6 +39,19 @@ pub struct Refusal {
     pub remedy: Option<String>,
     /// How long the service asks to be left alone. A retry waits that long, up to a minute.
     pub retry_after: Option<Duration>,
+    /// How far the trouble reaches.
+    pub scope: Scope,
+}
+
+/// Which calls would get the same [`Refusal`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Those to this destination.
+    Destination,
+    /// All.
+    Service,
+    /// The refusal does not say.
+    Unknown,
 }
 
 /// What the framework does about a [`Refusal`].

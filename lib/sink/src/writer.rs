@@ -1,14 +1,14 @@
 //! The handle through which records enter an open sink.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use tokio::sync::Mutex;
 use tracing::Instrument;
 
 use crate::{
-    Encoded, EncodedRecord, Health, Receipt, Report, Routing, Sequence, Serializer, Service,
-    Settings, SinkError, Totals, WriterSink,
+    Custody, Encoded, EncodedRecord, Health, Keeper, Receipt, Report, Routing, Sequence,
+    Serializer, Service, Settings, SinkError, Totals, Unsent, WriterSink,
     driver::{Lifeline, Shared, drive},
     engine::{Admission, Engine},
     request_builder::{Encode, RequestBuilder},
@@ -94,6 +94,32 @@ impl<T: 'static> Writer<T> {
         self.0.shared.abort();
     }
 
+    /// Makes the sink one of a service, which no refusal and no record can fail. Call it first.
+    ///
+    /// A destination that has spent a budget is then *failing*, and is tried until it recovers.
+    pub fn keep_running(&self) {
+        self.0.shared.update(|engine, _| engine.is_service = true);
+    }
+
+    /// Names the keeper of the records that have [`Custody::Keeper`]. Call it before they come.
+    pub fn set_keeper(&self, keeper: Arc<dyn Keeper>) {
+        self.0.shared.update(|engine, _| engine.keeper = Some(keeper));
+    }
+
+    /// Begins no more calls, gives those in flight `grace` to end, and resolves every receipt.
+    ///
+    /// Each unsettled record is in its report's [`unsent`](Report::unsent), as are those of a
+    /// submission that is waiting for room or comes later. A successor that
+    /// [resubmits](Self::resubmit) them, report by report, keeps their order.
+    pub async fn recall(&self, grace: Duration) {
+        let shared = &self.0.shared;
+        let quiet = shared.update(|engine, _| engine.begin_recall());
+        shared.wake_all();
+        tokio::time::timeout(grace, quiet).await.ok();
+        shared.update(|engine, _| engine.end_recall());
+        shared.wake_all();
+    }
+
     /// Adapts the writer to [`futures::Sink`].
     pub fn into_sink(self) -> WriterSink<T> {
         WriterSink::new(self)
@@ -102,24 +128,44 @@ impl<T: 'static> Writer<T> {
     /// The first half of [`submit`](Self::submit), for callers that store records before sending,
     /// or whose [`Sequence`] is longer than one submission.
     pub fn encode(&self, records: &[T], sequence: &Sequence) -> Encoded {
-        self.0.builder.encode(records, sequence)
+        self.encode_for(Custody::Nobody, records, sequence)
+    }
+
+    /// As [`encode`](Self::encode), for records that somebody can keep.
+    pub fn encode_for(&self, custody: Custody, records: &[T], sequence: &Sequence) -> Encoded {
+        self.0.builder.encode(records, Encoded::new(sequence, custody))
     }
 
     /// Takes back stored [`Encoded::records`]. A fixed destination replaces the stored one.
     pub fn restore<'a>(
         &self,
+        custody: Custody,
         mut records: impl Iterator<Item = EncodedRecord<'a>>,
         sequence: &Sequence,
     ) -> Encoded {
-        self.0.builder.restore(&mut records, sequence)
+        self.0.builder.restore(&mut records, Encoded::new(sequence, custody))
+    }
+
+    /// As [`restore`](Self::restore), for records that may be at fault.
+    pub fn resubmit<'a>(
+        &self,
+        custody: Custody,
+        mut records: impl Iterator<Item = &'a Unsent>,
+        sequence: &Sequence,
+    ) -> Encoded {
+        self.0.builder.resubmit(&mut records, Encoded::new(sequence, custody))
     }
 
     /// The second half of [`submit`](Self::submit).
     pub async fn submit_encoded(&self, encoded: Encoded) -> Result<Receipt, SinkError> {
         let shared = &*self.0.shared;
-        let _turn = self.0.turn.lock().await;
+        // Whoever has the turn may be waiting for released records to make room in the keeper.
+        let _turn = match encoded.custody {
+            Custody::Released => None,
+            _ => Some(self.0.turn.lock().await),
+        };
         let (admission, receipt) =
-            shared.update(|engine, _| engine.error().map(|()| engine.begin(encoded)))?;
+            shared.update(|engine, now| engine.error().map(|()| engine.begin(encoded, now)))?;
         let mut entering = Entering { shared, admission };
         while !shared.update(|engine, now| {
             engine.error().map(|()| engine.admit(&mut entering.admission, now))
@@ -129,12 +175,12 @@ impl<T: 'static> Writer<T> {
         Ok(receipt)
     }
 
-    /// Settles all but the [`Encoded::records`], which the caller has stored and the report calls
-    /// delivered. It does not wait behind other submissions.
+    /// Settles all but the [`Encoded::records`] and [`Encoded::placed_faults`], which the caller
+    /// has stored and the report calls delivered. It does not wait behind other submissions.
     pub async fn settle_exceptions(&self, encoded: Encoded) -> Result<Report, SinkError> {
         self.0
             .shared
-            .update(|engine, _| engine.error().map(|()| engine.admit_exceptions(encoded)))?
+            .update(|engine, now| engine.error().map(|()| engine.admit_exceptions(encoded, now)))?
             .await
     }
 }

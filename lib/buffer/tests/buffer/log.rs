@@ -20,9 +20,8 @@ async fn entries_are_read_by_offset_and_freed_by_segment() {
     let (mut writer, log) = open_log(directory.path(), MAX_SIZE).unwrap();
     let mut offsets = Vec::new();
     for entry in numbered(0..9) {
-        let synced = writer.append(entry, 2).await.unwrap();
-        offsets.push(synced.offset());
-        synced.await.unwrap();
+        offsets.push(log.end().0);
+        writer.append(entry, 2).await.unwrap().await.unwrap();
     }
     log.release_before(offsets[4]);
     drop(writer);

@@ -1,9 +1,11 @@
 //! Records on their way to becoming one request.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 use super::uplink::Share;
-use crate::Destination;
+use crate::{Custody, Destination, Failure};
 
 /// Which record of which submission.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +19,7 @@ pub(crate) struct Origin {
 pub(super) struct OpenBatch {
     pub wire: Vec<u8>,
     pub records: Vec<Slot>,
+    pub custody: Custody,
     /// The size of the request so far.
     pub weight: usize,
     /// Its entry among the linger timers; `None` once it may leave.
@@ -27,23 +30,35 @@ pub(super) struct OpenBatch {
 pub(super) struct Slot {
     pub origin: Origin,
     pub bytes: usize,
+    /// Its place in its destination's [`Streak`](super::streak::Streak).
+    pub turn: u64,
+}
+
+impl Slot {
+    pub const NO_TURN: u64 = u64::MAX;
 }
 
 /// The records of one request. Retries and halves share its bytes.
 #[derive(Debug)]
-pub(crate) struct Batch {
+pub(super) struct Batch {
+    /// Empty for a record that was at fault before it could be sent.
     pub wire: Bytes,
-    pub(super) records: Vec<Slot>,
+    pub records: Vec<Slot>,
     /// Its lane's destination, or the fallback.
     pub target: Destination,
-    pub(super) lane: usize,
-    pub(super) failures: Failures,
+    pub lane: usize,
+    pub failures: Failures,
     /// The epoch of its route's window when the present attempt began.
-    pub(super) epoch: u64,
+    pub epoch: u64,
     /// What the present attempt has of the uplink.
-    pub(super) share: Share,
+    pub share: Share,
     /// The most bytes that its next attempt may have.
-    pub(super) max_bytes: usize,
+    pub max_bytes: usize,
+    pub custody: Custody,
+    /// Why its records are not to be sent.
+    pub fault: Option<Arc<Failure>>,
+    /// The failure handler must not have them, or would not take them.
+    pub skips_handler: bool,
 }
 
 /// Failed attempts, by the budget that paid for them.
@@ -55,35 +70,55 @@ pub(super) struct Failures {
     pub unprocessed: u32,
 }
 
-impl OpenBatch {
-    pub fn seal(self, lane: usize, target: Destination) -> Batch {
-        Batch {
-            wire: self.wire.into(),
-            records: self.records,
+impl Failures {
+    pub fn total(self) -> u32 {
+        self.transient.saturating_add(self.recovery)
+    }
+}
+
+impl Batch {
+    pub fn new(
+        wire: Bytes,
+        records: Vec<Slot>,
+        target: Destination,
+        lane: usize,
+        custody: Custody,
+    ) -> Self {
+        Self {
+            wire,
+            records,
             target,
             lane,
             failures: Failures::default(),
             epoch: 0,
             share: Share::default(),
             max_bytes: usize::MAX,
+            custody,
+            fault: None,
+            skips_handler: false,
         }
     }
-}
 
-impl Batch {
-    pub fn count(&self) -> usize {
-        self.records.len()
+    /// Its records, by submission.
+    pub fn runs(&self) -> impl Iterator<Item = &[Slot]> {
+        self.records.chunk_by(|a, b| a.origin.submission == b.origin.submission)
+    }
+
+    /// Each record's bytes.
+    pub fn wires(&self) -> impl Iterator<Item = Bytes> {
+        let mut rest = self.wire.clone();
+        self.records.iter().map(move |slot| rest.split_to(slot.bytes.min(rest.len())))
     }
 
     /// The two halves, in order, each with fresh budgets.
-    pub(super) fn bisect(mut self) -> [Batch; 2] {
+    pub fn bisect(mut self) -> [Batch; 2] {
         self.failures = Failures::default();
         let second = self.split_off(self.records.len() / 2);
         [self, second]
     }
 
     /// Keeps the first records that fit in `bytes`, and at least one. Returns any others.
-    pub(super) fn trim(&mut self, bytes: usize) -> Option<Batch> {
+    pub fn trim(&mut self, bytes: usize) -> Option<Batch> {
         if self.wire.len() <= bytes {
             return None;
         }
@@ -99,6 +134,7 @@ impl Batch {
     fn split_off(&mut self, index: usize) -> Batch {
         let records = self.records.split_off(index);
         let wire = self.wire.split_off(self.records.iter().map(|slot| slot.bytes).sum());
-        Batch { wire, records, target: self.target.clone(), failures: Failures::default(), ..*self }
+        let (target, fault) = (self.target.clone(), self.fault.clone());
+        Batch { wire, records, target, fault, failures: Failures::default(), ..*self }
     }
 }

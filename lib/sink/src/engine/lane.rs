@@ -3,12 +3,29 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use super::batch::{Batch, OpenBatch};
-use crate::Destination;
+use crate::{Custody, Destination};
+
+/// Records of different kinds have different lanes, even on one key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Kind {
+    Submitted,
+    /// From the keeper, which keeps the key's other lane from calling meanwhile.
+    Released,
+    /// At fault, and in no order.
+    Aside,
+}
+
+impl Kind {
+    pub fn of(custody: Custody) -> Self {
+        if custody == Custody::Released { Self::Released } else { Self::Submitted }
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct Lane {
     pub route: usize,
     pub key: Arc<str>,
+    pub kind: Kind,
     /// Only one of its batches may be out at a time, which is what keeps their order.
     pub exclusive: bool,
     /// The size of its requests when they are empty, and when they are full.
@@ -19,7 +36,7 @@ pub(super) struct Lane {
     pub open: Option<OpenBatch>,
     /// The records and bytes of its last batch, which size the next.
     pub expected: (usize, usize),
-    /// Batches in a call, waiting to retry or with the failure handler.
+    /// Batches in a call, waiting to retry, or with the failure handler or the keeper.
     pub out: usize,
     /// Whether it is in its route's `ready` queue.
     pub listed: bool,
@@ -36,7 +53,7 @@ impl Lane {
     pub fn close(&mut self, id: usize, destination: &Destination) -> Option<Batch> {
         let open = self.open.take()?;
         self.expected = (open.records.len(), open.wire.len());
-        Some(open.seal(id, destination.clone()))
+        Some(Batch::new(open.wire.into(), open.records, destination.clone(), id, open.custody))
     }
 
     pub fn is_idle(&self) -> bool {

@@ -1,44 +1,58 @@
 //! The whole sink as a state machine: records and answers go in, [`Job`]s come out.
 //!
-//! It does no I/O and reads no clock. [`admission`] takes records in and [`replies`] acts on
-//! answers; between them the [`scheduler`] orders batches and the [`ledger`] keeps the accounts.
+//! It does no I/O and reads no clock. [`admission`] takes records in, the [`scheduler`] orders
+//! batches, [`dispatch`] makes jobs of them, [`replies`] acts on the answers, and [`accounts`]
+//! resolves receipts.
 
+mod accounts;
 mod admission;
 mod batch;
+mod dispatch;
 mod lane;
-mod ledger;
 mod pacer;
+mod recall;
 mod replies;
 mod route;
 mod scheduler;
+mod streak;
+mod troubles;
 mod uplink;
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use accounts::Accounts;
 pub(crate) use admission::Admission;
-pub(crate) use batch::Batch;
-use batch::Origin;
+use batch::Batch;
+use bytes::Bytes;
 use foldhash::HashMap;
-use ledger::Ledger;
+use recall::Phase;
 use scheduler::Scheduler;
+use slab::Slab;
+use streak::Streak;
 use tokio::{sync::oneshot, time::Instant};
+use troubles::Troubles;
 
-use crate::{Destination, Failure, Outcome, Settings, SinkError, Totals, meter::Meter};
+use crate::{
+    Custody, Destination, Failure, Keeper, Parcel, Settings, SinkError, Totals,
+    meter::{Levels, Meter},
+};
 
-/// Work for the driver, which reports back through `on_reply` or `on_handled`.
+/// How often a service that has unsettled records looks at its troubles, and at their age.
+const REVIEW_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Work for the driver, which reports back under its `id`.
 #[derive(Debug)]
-pub(crate) enum Job {
-    Call(Batch),
-    Handle(Failure, FaultyRecord),
+pub(crate) struct Job {
+    pub id: usize,
+    pub work: Work,
 }
 
-/// A held record that is with the failure handler.
 #[derive(Debug)]
-pub(crate) struct FaultyRecord {
-    origin: Origin,
-    bytes: usize,
-    /// The lane that waits for it, if it had been sent.
-    lane: Option<usize>,
+pub(crate) enum Work {
+    /// With the records' bytes and their number.
+    Call(Destination, Bytes, usize),
+    Handle(Failure),
+    Keep(Arc<dyn Keeper>, Parcel),
 }
 
 #[derive(Debug)]
@@ -46,12 +60,27 @@ pub(crate) struct Engine {
     settings: Arc<Settings>,
     /// Records choose their destinations, so a missing one does not fail the sink.
     routed_per_record: bool,
+    /// No refusal and no record fails the sink.
+    pub is_service: bool,
+    pub keeper: Option<Arc<dyn Keeper>>,
+    phase: Phase,
     scheduler: Scheduler,
-    ledger: Ledger,
-    faulty: VecDeque<(Failure, FaultyRecord)>,
+    accounts: Accounts,
+    /// A submission is waiting for room.
+    is_full: bool,
+    /// The batches that jobs are working on, by job.
+    busy: Slab<Batch>,
+    /// Out batches whose fault has yet to be dealt with.
+    faulty: VecDeque<Batch>,
+    troubles: Troubles,
+    last_review: Option<Instant>,
     /// Destinations that outlasted the recovery budget, and when they were last missing.
     given_up: HashMap<Destination, Instant>,
-    consecutive_rejections: u32,
+    /// Released records count apart, since the others may be waiting for them.
+    streaks: HashMap<(Destination, lane::Kind), Streak<Batch>>,
+    streaks_past: usize,
+    /// No refusal is logged before this.
+    quiet_until: Option<Instant>,
     rng: fastrand::Rng,
     error: Option<SinkError>,
 }
@@ -60,11 +89,20 @@ impl Engine {
     pub fn new(settings: Arc<Settings>, routed_per_record: bool) -> Self {
         Self {
             routed_per_record,
+            is_service: false,
+            keeper: None,
+            phase: Phase::Open,
             scheduler: Scheduler::new(Arc::clone(&settings)),
-            ledger: Ledger::new(Meter::new(settings.telemetry.clone())),
+            accounts: Accounts::new(Meter::new(settings.telemetry.clone())),
+            is_full: false,
+            busy: Slab::new(),
             faulty: VecDeque::new(),
+            troubles: Troubles::default(),
+            last_review: None,
             given_up: HashMap::default(),
-            consecutive_rejections: 0,
+            streaks: HashMap::default(),
+            streaks_past: 0,
+            quiet_until: None,
             rng: settings.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
             error: None,
             settings,
@@ -72,19 +110,35 @@ impl Engine {
     }
 
     pub fn next_job(&mut self, now: Instant) -> Option<Job> {
-        self.error().ok()?;
-        let handle = self.faulty.pop_front().map(|(failure, record)| Job::Handle(failure, record));
-        handle.or_else(|| self.scheduler.next(now).map(Job::Call))
+        match &mut self.phase {
+            Phase::Open => {}
+            Phase::Recalling(quiet) => {
+                quiet.take_if(|_| self.busy.is_empty());
+                return None;
+            }
+            Phase::Recalled => return None,
+        }
+        if self.next_review(now).is_some_and(|due| due <= now) {
+            self.review(now);
+        }
+        while self.error.is_none() {
+            let batch = self.faulty.pop_front().or_else(|| self.scheduler.next(now))?;
+            if let Some(job) = self.dispatch(batch, now) {
+                return Some(job);
+            }
+        }
+        None
     }
 
     /// When there may be a job that no answer or record has to bring about.
     pub fn wake_at(&self, now: Instant) -> Option<Instant> {
-        if self.faulty.is_empty() { self.scheduler.wake_at(now) } else { Some(now) }
-    }
-
-    pub fn on_handled(&mut self, record: FaultyRecord) {
-        self.ledger.release(record.origin, record.bytes, Outcome::Handled);
-        record.lane.into_iter().for_each(|lane| self.scheduler.finish(lane));
+        match self.phase {
+            Phase::Open if self.faulty.is_empty() => {
+                self.scheduler.wake_at(now).into_iter().chain(self.next_review(now)).min()
+            }
+            Phase::Open => Some(now),
+            Phase::Recalling(_) | Phase::Recalled => None,
+        }
     }
 
     pub fn hurry(&mut self) {
@@ -94,12 +148,16 @@ impl Engine {
     /// Sends partial batches, and resolves when everything submitted so far is settled.
     pub fn flush(&mut self) -> oneshot::Receiver<()> {
         self.scheduler.hurry();
-        self.ledger.flush()
+        self.accounts.flush()
     }
 
     /// Stops for good. The first error is the one that everybody sees.
     pub fn fail(&mut self, error: SinkError) {
-        self.ledger.fail(self.error.get_or_insert(error));
+        self.accounts.fail(self.error.get_or_insert(error));
+        self.keeper = None;
+        if let Phase::Recalling(quiet) = &mut self.phase {
+            quiet.take();
+        }
     }
 
     pub fn error(&self) -> Result<(), SinkError> {
@@ -108,18 +166,40 @@ impl Engine {
 
     /// The sink's error, or else a failure that no receipt has shown.
     pub fn take_error(&self) -> Result<(), SinkError> {
-        self.error().and_then(|()| self.ledger.unheard.take())
+        self.error().and_then(|()| self.accounts.unheard.take())
     }
 
     pub fn totals(&self) -> Totals {
-        self.ledger.totals()
+        self.accounts.totals()
     }
 
-    pub fn update_gauges(&self) {
-        self.ledger.meter.levels(
-            self.ledger.held_records,
-            self.ledger.held_bytes,
-            self.scheduler.parked_records,
-        );
+    pub fn update_gauges(&self, now: Instant) {
+        let unsettled = self.accounts.submitted;
+        self.accounts.meter.levels(Levels {
+            records: unsettled.records,
+            bytes: unsettled.bytes,
+            parked_records: self.scheduler.parked_records,
+            oldest: self.accounts.oldest().map_or(Duration::ZERO, |since| now - since),
+            is_failing: self.troubles.any_failing() || self.streaks_past > 0,
+        });
+    }
+
+    fn next_review(&self, now: Instant) -> Option<Instant> {
+        let interval = if self.is_service && self.accounts.oldest().is_some() {
+            REVIEW_INTERVAL
+        } else if self.routed_per_record && !self.troubles.is_empty() {
+            troubles::FORGET_AFTER
+        } else {
+            return None;
+        };
+        Some(self.last_review.map_or(now, |last| last + interval))
+    }
+
+    fn review(&mut self, now: Instant) {
+        self.last_review = Some(now);
+        if self.routed_per_record && !self.troubles.is_empty() {
+            let isolated = self.troubles.review(self.is_full, now);
+            self.scheduler.wake(&isolated, |batch| batch.custody != Custody::Nobody);
+        }
     }
 }

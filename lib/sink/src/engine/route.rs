@@ -7,20 +7,23 @@ use foldhash::HashMap;
 use super::batch::Batch;
 use crate::Destination;
 
-/// A destination with this many batches waiting to retry starts no new ones. That keeps an outage
-/// cheap however many keys there are, while a few stuck keys hold up nobody.
-const MAX_PARKED: usize = 256;
+/// This many of a destination's batches retry on their own schedules, and any others take turns.
+/// That keeps an outage cheap however many keys there are, while stuck keys hold up no new batch.
+pub(super) const MAX_PARKED: usize = 256;
 
 #[derive(Debug)]
 pub(super) struct Route {
     pub destination: Destination,
-    pub lanes: HashMap<Arc<str>, usize>,
+    /// By [`Kind`](super::lane::Kind), then by key.
+    pub lanes: [HashMap<Arc<str>, usize>; 3],
     /// Lanes with a batch to send, in turn.
     pub ready: VecDeque<usize>,
     /// Batches whose backoff has ended.
     pub due: VecDeque<Batch>,
+    /// The same past [`MAX_PARKED`]. They become due at a slow pace, and with each success.
+    pub overflow: VecDeque<Batch>,
     pub calls: usize,
-    /// Batches in backoff or in `due`.
+    /// Batches in backoff that will be due when it ends.
     pub parked: usize,
     pub window: Window,
     /// Whether it is in the scheduler's `runnable` queue.
@@ -31,9 +34,10 @@ impl Route {
     pub fn new(destination: Destination, window: RangeInclusive<usize>) -> Self {
         Self {
             destination,
-            lanes: HashMap::default(),
+            lanes: Default::default(),
             ready: VecDeque::new(),
             due: VecDeque::new(),
+            overflow: VecDeque::new(),
             calls: 0,
             parked: 0,
             window: Window { size: *window.end(), bounds: window, epoch: 0 },
@@ -41,8 +45,13 @@ impl Route {
         }
     }
 
+    /// Makes up to `count` of the overflow due.
+    pub fn promote(&mut self, count: usize) {
+        self.due.extend(self.overflow.drain(..count.min(self.overflow.len())));
+    }
+
     pub fn is_runnable(&self) -> bool {
-        let has_work = !self.due.is_empty() || (!self.ready.is_empty() && self.parked < MAX_PARKED);
+        let has_work = !self.due.is_empty() || !self.ready.is_empty();
         has_work && self.calls < self.window.size
     }
 }

@@ -24,6 +24,9 @@ pub(super) struct Uplink {
     epoch: u64,
     /// The quickest success of this epoch: what a call takes when it hardly queues.
     quickest: Duration,
+    /// Bytes of slow calls, which quick ones make up for before the limit grows. Small calls are
+    /// quick even on a full link.
+    slow_bytes: usize,
 }
 
 /// What one call has of the [`Uplink`].
@@ -35,7 +38,7 @@ pub(super) struct Share {
 
 impl Uplink {
     pub fn new(timeout: Duration) -> Self {
-        Self { timeout, limit: usize::MAX, used: 0, epoch: 0, quickest: timeout }
+        Self { timeout, limit: usize::MAX, used: 0, epoch: 0, quickest: timeout, slow_bytes: 0 }
     }
 
     /// The most bytes that a request of several records may have.
@@ -66,12 +69,15 @@ impl Uplink {
         }
     }
 
-    /// Raises the limit, unless the call lost a quarter of its spare time to queueing.
+    /// Raises the limit, unless the call lost an eighth of its spare time to queueing.
     pub fn on_success(&mut self, share: Share, took: Duration) {
         if share.epoch == self.epoch {
             self.quickest = self.quickest.min(took);
-            if took - self.quickest <= (self.timeout - self.quickest) / 4 {
-                self.limit = self.limit.saturating_add(share.bytes);
+            if took - self.quickest <= (self.timeout - self.quickest) / 8 {
+                self.limit = self.limit.saturating_add(share.bytes.saturating_sub(self.slow_bytes));
+                self.slow_bytes = self.slow_bytes.saturating_sub(share.bytes);
+            } else {
+                self.slow_bytes = self.slow_bytes.saturating_add(share.bytes).min(self.limit);
             }
         }
     }

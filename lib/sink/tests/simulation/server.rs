@@ -154,6 +154,7 @@ impl Service for Server {
             status: "SIMULATED",
             message: String::new(),
             remedy: None,
+            scope: vector_gcp_sink::Scope::Unknown,
             retry_after,
         })
     }
