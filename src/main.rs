@@ -5,6 +5,7 @@
 
 mod catalog;
 mod cli;
+mod control;
 mod sinks;
 mod sources;
 mod transforms;

@@ -7,6 +7,7 @@ mod files;
 mod flags;
 mod generate;
 mod graph;
+mod held;
 mod lineage;
 mod list;
 mod output;
@@ -40,6 +41,7 @@ Examples:
   vector-gcp --emulate -c pipeline.toml       Print what it would send, with no Google account
   vector-gcp validate pipeline.toml           Check the config, the credentials and the destinations
   vector-gcp generate stdin/remap/gcp_pubsub  Print a config to start from
+  vector-gcp held list -c pipeline.toml       See which events are held, and why
   vector-gcp replay -c pipeline.toml --sink out dead.ndjson
                                               Send dead letters again
 
@@ -75,6 +77,8 @@ enum Command {
     Generate(generate::Args),
     /// Print the JSON Schema of a config, or the option reference
     GenerateSchema(schema::Args),
+    /// List, show, retry or discard the events that sinks hold
+    Held(held::Args),
     /// Send dead letters again; those that still fail go to standard output
     Replay(replay::Args),
     /// Print the pipeline's destinations as an OpenLineage event
@@ -135,6 +139,7 @@ async fn dispatch(cli: Cli, invocation: Invocation, threads: NonZeroUsize) -> Re
     match cli.command {
         None => run::run(cli.run, invocation, threads, cli.log.quiet == 0).await,
         Some(Command::Validate(args)) => validate::run(args, invocation).await,
+        Some(Command::Held(args)) => held::run(args, invocation).await,
         Some(Command::Replay(args)) => replay::run(args, invocation).await,
         Some(Command::Lineage(args)) => lineage::run(args, invocation),
         Some(Command::Test(args)) => test::run(args, invocation),

@@ -5,6 +5,7 @@ mod console;
 mod encoding;
 mod file;
 mod google;
+pub mod held;
 mod prometheus_exporter;
 mod pubsub;
 mod stream;

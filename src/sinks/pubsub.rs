@@ -16,12 +16,12 @@ use vector_gcp_event::{Capped, Event, Field, TargetPath};
 use vector_gcp_google_sink::CommonOptions;
 use vector_gcp_pubsub::{
     BuildError, CreateDisposition, Draft, MAX_REQUEST_BYTES, Message, ProjectId, PubSubSink,
-    PublisherOptions, RecordError, Topic, TopicCreateOptions,
+    PublisherOptions, RecordError, Topic, TopicCreateOptions, stored,
 };
 use vrl::value::{ObjectMap, Value};
 
 use super::google::{
-    Address, Api, Content, Description, GoogleConfig, Invalid, Record, Shared, event_error,
+    Address, Api, Content, Description, Forms, GoogleConfig, Invalid, Record, Shared, event_error,
 };
 
 pub const TYPE: ComponentType = ComponentType {
@@ -123,6 +123,7 @@ impl Api for PubSub {
     const TYPE: &str = TYPE.name;
     const DESTINATION: &str = "topic";
     const RECORD: &str = "message";
+    const FORMS: Forms = Forms { describe: stored::describe, encode: stored::encode };
 
     fn name(&self, id: &str) -> Result<Topic, RecordError> {
         Ok(Topic::in_project(&self.project, id)?)

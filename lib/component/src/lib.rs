@@ -37,8 +37,8 @@ pub use output::{Inlet, Output, Prepared, WeakOutput};
 pub use queue::{Input, Packed, Parcel};
 pub use resources::Resources;
 pub use role::{
-    Claim, ComponentType, EventTypes, Machine, OpenSink, Replay, Role, Sink, SinkContext, Source,
-    Started, StatefulTransform, StillDead, Task, Transform,
+    Claim, ComponentType, EventTypes, HeldEvents, Machine, OpenSink, Replay, Replies, Role, Sink,
+    SinkContext, Source, Started, StatefulTransform, StillDead, Task, Transform,
 };
 pub use shutdown::{Retirement, Shutdown};
 pub use turn::Turn;

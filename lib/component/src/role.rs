@@ -3,7 +3,7 @@
 use std::{any::Any, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use bytes::Bytes;
-use futures::future::BoxFuture;
+use futures::{future::BoxFuture, stream::BoxStream};
 use schemars::{Schema, SchemaGenerator};
 use tokio::time::Instant;
 use vector_gcp_config::Diagnostic;
@@ -176,6 +176,20 @@ pub trait Sink: Any + Send + Sync {
     fn open_replay(&self) -> Option<BoxFuture<'_, Result<Box<dyn Replay>, BoxError>>> {
         None
     }
+
+    /// Its held events, if it is a sink that can have any.
+    fn held(&self) -> Option<&dyn HeldEvents> {
+        None
+    }
+}
+
+/// The lines that answer a command, or why it failed.
+pub type Replies<'a> = BoxStream<'a, Result<String, BoxError>>;
+
+/// The events that a sink holds.
+pub trait HeldEvents: Send + Sync {
+    /// Opens the store of the sink with this id, which no pipeline is running, for one command.
+    fn run<'a>(&'a self, id: &'a str, command: &'a str) -> Replies<'a>;
 }
 
 /// What a sink is given.

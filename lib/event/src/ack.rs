@@ -28,8 +28,22 @@ pub struct Batch {
 pub enum Sender {
     /// It answers a client, which decides what to send again.
     Told,
-    /// It reads a stream and can only stop.
+    /// As `Told`, but its client would repeat the event for ever, and nothing behind it would come.
+    /// So the event is held if the config names a `data_dir`.
+    Repeats,
+    /// It reads a stream and can only stop, so the event is held.
     Stops,
+    /// As `Stops`, for the first batch from a file, whose first line may have stopped the last run.
+    Resumes,
+    /// As `Stops`, but the event is held only if the config names a `data_dir`.
+    Piped,
+}
+
+impl Sender {
+    /// Whether a client waits for the answer.
+    pub fn is_waiting(self) -> bool {
+        matches!(self, Self::Told | Self::Repeats)
+    }
 }
 
 /// One component's promise to account for a batch.

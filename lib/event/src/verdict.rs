@@ -21,12 +21,14 @@ pub enum Fault {
     Unroutable,
     /// It was sound, and only waited behind one that failed.
     Blocked,
+    /// It was sound, and its destination is failing.
+    Unavailable,
 }
 
 impl Fault {
     /// Whether the event itself is sound, so that sending it again may succeed.
     pub fn is_retryable(self) -> bool {
-        self == Self::Blocked
+        matches!(self, Self::Blocked | Self::Unavailable)
     }
 }
 
@@ -37,6 +39,7 @@ impl fmt::Display for Fault {
             Self::OverLimit => "it, or one of its fields, is over a limit of its destination",
             Self::Rejected => "its destination rejected it",
             Self::Unroutable => "it names no destination that exists",
+            Self::Unavailable => "its destination is not available at present",
             Self::Blocked => "not sent, because an earlier event with its ordering key failed",
         })
     }

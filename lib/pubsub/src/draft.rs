@@ -109,7 +109,7 @@ impl Draft {
         (self.attribute_count, self.breach, self.skipped) = (0, None, false);
     }
 
-    fn finish(&mut self, wire: &mut Vec<u8>) -> Serialized {
+    pub(crate) fn finish(&mut self, wire: &mut Vec<u8>) -> Serialized {
         if self.skipped {
             return Serialized::Skipped;
         }

@@ -48,6 +48,8 @@ mod message;
 mod options;
 mod publisher;
 mod sink;
+#[doc(hidden)]
+pub mod stored;
 mod topic;
 mod topic_options;
 mod transport;

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use crate::{
-    Content, Custody, Destination, Failure, Outcome, Sequence, Unsent, sequence::BrokenKeys,
+    Content, Custody, Destination, Failure, Outcome, Report, Sequence, Unsent, sequence::BrokenKeys,
 };
 
 /// Records in the bytes that go on the wire, with the fate of those that never will.
@@ -83,17 +83,32 @@ impl Encoded {
         })
     }
 
-    /// The index of the first record that has already [`Failed`](Outcome::Failed).
-    pub fn first_failed(&self) -> Option<usize> {
-        let failed = self.decided.iter().find(|(_, outcome)| matches!(outcome, Outcome::Failed(_)));
-        failed.map(|(index, _)| *index)
+    /// Lets each faulty record that has no [`original`](Failure::original) be given one, by its index.
+    pub fn attach_originals(&mut self, original: impl Fn(usize, &Failure) -> Option<Value>) {
+        for Faulty { index, failure, .. } in &mut self.faulty {
+            if failure.original.is_none() {
+                failure.original = original(*index, failure);
+            }
+        }
     }
 
-    /// Gives an [`original`](Failure::original) to each faulty record that has none, by its index.
-    pub fn attach_originals(&mut self, original: impl Fn(usize) -> Value) {
-        for Faulty { index, failure, .. } in &mut self.faulty {
-            failure.original.get_or_insert_with(|| original(*index));
-        }
+    /// The outcomes that are already known, and all the other records as [`unsent`](Report::unsent).
+    pub fn into_report(mut self) -> Report {
+        self.sequence.absorb(std::mem::take(&mut self.broken));
+        let unsent = self.take_unsent(0);
+        Report { len: self.len, exceptions: self.decided, unsent }
+    }
+
+    /// Removes the faulty records, and the others from the entry `start` on. They come by index.
+    pub(crate) fn take_unsent(&mut self, start: usize) -> Vec<(usize, Unsent)> {
+        let sound = self.entries[start..].iter().map(|it| (it.index, self.record(it).into()));
+        let mut unsent = Vec::from_iter(sound);
+        self.entries.truncate(start);
+        unsent.extend(self.faulty.drain(..).map(|Faulty { index, key, failure }| {
+            (index, Unsent { key, content: Content::Faulty(Arc::new(failure)) })
+        }));
+        unsent.sort_by_key(|(index, _)| *index);
+        unsent
     }
 
     pub(crate) fn new(sequence: &Sequence, custody: Custody) -> Self {

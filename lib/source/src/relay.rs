@@ -1,7 +1,10 @@
 //! Sends a stream's chunks down the pipeline, and hears their verdicts. Nobody can be told of an
 //! event that fails, so the first one stops the program.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use snafu::Snafu;
@@ -10,6 +13,9 @@ use vector_gcp_component::{BoxError, Context, Output, Shutdown, Task, Turn, Work
 use vector_gcp_event::{Ack, Sender, Sequence, Verdict};
 
 use crate::{Chunk, Fate, Line, Origin, chunk::Piece, jobs::Jobs};
+
+/// Files that turn up after this many were not there at the start.
+const MAX_RESUMED_FILES: usize = 10_000;
 
 #[derive(Debug, Snafu)]
 enum RelayError {
@@ -67,8 +73,14 @@ impl Relay {
     pub fn run(self, chunks: impl Stream<Item = Result<Chunk, BoxError>> + Send + 'static) -> Task {
         let Self { output, mut turn, workers, sender, verdicts } = self;
         let opener = Arc::clone(&verdicts);
-        let open = move |(number, chunk): (_, Result<_, BoxError>)| {
-            chunk.map(|chunk| opener.open(chunk, number, sender))
+        let mut files = HashSet::new();
+        let open = move |(number, chunk): (_, Result<Chunk, BoxError>)| {
+            chunk.map(|chunk| {
+                let file = chunk.origin.as_deref().and_then(Origin::path);
+                let file = file.filter(|_| files.len() < MAX_RESUMED_FILES);
+                let is_first = file.is_some_and(|file| files.insert(file.to_owned()));
+                opener.open(chunk, number, if is_first { Sender::Resumes } else { sender })
+            })
         };
         let jobs = Jobs::new(chunks.enumerate().map(open).try_flatten(), output, &workers);
         let task = async move {

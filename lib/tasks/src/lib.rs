@@ -48,6 +48,8 @@ mod queue;
 mod rules;
 mod serializer;
 mod sink;
+#[doc(hidden)]
+pub mod stored;
 mod task;
 mod wire;
 

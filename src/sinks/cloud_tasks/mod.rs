@@ -14,10 +14,12 @@ use vector_gcp_component::{ComponentType, Options, Role};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_google_sink::CommonOptions;
 use vector_gcp_tasks::{
-    BuildError, CloudTasksSink, ProjectId, Queue, RecordError, Task, WriterOptions,
+    BuildError, CloudTasksSink, ProjectId, Queue, RecordError, Task, WriterOptions, stored,
 };
 
-use super::google::{Address, Api, Content, Description, GoogleConfig, Invalid, Record, Shared};
+use super::google::{
+    Address, Api, Content, Description, Forms, GoogleConfig, Invalid, Record, Shared,
+};
 
 pub const TYPE: ComponentType = ComponentType {
     name: "gcp_cloud_tasks",
@@ -79,6 +81,7 @@ impl Api for CloudTasks {
     const TYPE: &str = TYPE.name;
     const DESTINATION: &str = "queue";
     const RECORD: &str = "task";
+    const FORMS: Forms = Forms { describe: stored::describe, encode: stored::encode };
 
     fn name(&self, id: &str) -> Result<Queue, RecordError> {
         Ok(Queue::new(self.project.as_str(), &self.location, id)?)

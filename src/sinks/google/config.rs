@@ -15,6 +15,8 @@ use vector_gcp_component::{Options, Role};
 use vector_gcp_config::{Diagnostic, Payload};
 use vector_gcp_google_sink::CommonOptions;
 
+use crate::sinks::held::{HoldOptions, Place};
+
 use super::{Api, GoogleSink, Invalid, Router, Seal};
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -22,12 +24,16 @@ pub struct GoogleConfig {
     /// The Google Cloud project's id or number.
     project: ProjectId,
     encoding: EncodingConfig,
-    /// What happens to an event that is itself at fault: `fail` leaves it unacknowledged, `drop`
-    /// logs and counts it, and `dead_letter` sends it to the output `ID.dead_letter`.
+    /// What happens to an event that is itself at fault: `hold` keeps it in `data_dir` unless its
+    /// sender can be told, `fail` leaves it unacknowledged, `drop` logs and counts it, and
+    /// `dead_letter` sends it to the output `ID.dead_letter`.
     #[serde(default)]
-    #[schemars(extend("default" = "fail"))]
+    #[schemars(extend("default" = "hold"))]
     on_failure: OnFailure,
-    /// Under `drop` and `dead_letter`, this many rejections in a row fail the sink; 0 is unbounded.
+    #[serde(default)]
+    hold: HoldOptions,
+    /// Under `drop` and `dead_letter`, a destination that rejects more events in a row is failing,
+    /// and `drop` holds the rest. A finite run stops at this many. 0 is unbounded.
     #[schemars(extend("default" = 100))]
     max_consecutive_rejections: Option<u32>,
     /// Label sent events and bytes by topic or queue, for the first 100 of them.
@@ -42,6 +48,7 @@ pub struct GoogleConfig {
 #[serde(rename_all = "snake_case")]
 pub(super) enum OnFailure {
     #[default]
+    Hold,
     Fail,
     Drop,
     DeadLetter,
@@ -55,6 +62,7 @@ pub struct Shared {
     /// The endpoint or emulator, if the config names one.
     pub endpoint: Option<Endpoint>,
     on_failure: OnFailure,
+    hold: HoldOptions,
     common: CommonOptions,
 }
 
@@ -89,6 +97,7 @@ impl Shared {
             confinement: config.dangerously_allow_unconfined_template_resolution,
             endpoint,
             on_failure: config.on_failure,
+            hold: config.hold,
             common,
         })
     }
@@ -102,7 +111,7 @@ impl Shared {
         fallback: Option<&str>,
     ) -> Result<Role, Diagnostic> {
         let payload = if self.encoder.is_binary() { Payload::Binary } else { Payload::Text };
-        let Self { confinement, on_failure, mut common, .. } = self;
+        let Self { confinement, on_failure, hold, mut common, .. } = self;
         let fallback_option = format!("fallback_{}", A::DESTINATION);
         let template = options.at(
             A::DESTINATION,
@@ -133,7 +142,7 @@ impl Shared {
             on_failure,
             seal: Seal { secrets: options.globals.invocation.secrets.clone(), payload },
             buffer: options.sink.buffer,
-            data_dir: options.globals.data_dir(None),
+            place: Place::new(options.globals, hold),
         };
         match sink.describe(sink.common.clone()) {
             Ok(_) => Ok(Role::Sink(Box::new(sink))),

@@ -46,17 +46,13 @@ pub(super) fn policy<A: Api>(output: Output, meter: &Meter, seal: Seal) -> Failu
             Ok(())
         }
     })
+    .durable()
 }
 
 fn write<A: Api>(id: &str, failure: Failure, seal: &Seal) -> Event {
-    let mut letter = failure
-        .record()
-        .map(|record| json!({ A::RECORD: record }))
-        .or(failure.original)
-        .unwrap_or_default();
-    letter["component"] = json!(id);
-    letter["component_type"] = json!(A::TYPE);
-    letter["destination"] = json!(failure.destination.as_ref().map(Destination::name));
+    let record = failure.record().map(|record| json!({ A::RECORD: record }));
+    let body = record.or(failure.original).unwrap_or_default();
+    let mut letter = address::<A>(body, id, failure.destination.as_ref());
     letter["status"] = json!(failure.cause.status());
     letter["reason"] = json!(failure.reason);
     let mut letter = vrl::value::Value::from(seal.close(letter));
@@ -64,10 +60,22 @@ fn write<A: Api>(id: &str, failure: Failure, seal: &Seal) -> Event {
     Event::log(letter)
 }
 
-/// A dead letter that has been read back.
-pub struct Letter(Body);
+/// Adds to a record or an event where it comes from and was going.
+pub(super) fn address<A: Api>(
+    mut body: Value,
+    id: &str,
+    destination: Option<&Destination>,
+) -> Value {
+    body["component"] = json!(id);
+    body["component_type"] = json!(A::TYPE);
+    body["destination"] = json!(destination.map(Destination::name));
+    body
+}
 
-enum Body {
+/// A dead letter that has been read back.
+pub struct Letter(pub(super) Body);
+
+pub(super) enum Body {
     /// It goes through the sink's templates and codec again.
     Event(Event),
     Encoded {
@@ -107,6 +115,21 @@ pub enum LetterError {
 impl Letter {
     /// A letter cannot take its record out of the sink's project, or bring one in.
     pub(super) fn parse<A: Api>(line: &[u8], api: &A, seal: &Seal) -> Result<Self, LetterError> {
+        let letter = Self::read::<A>(line, seal)?;
+        if let Body::Encoded { destination, .. } = &letter.0 {
+            let name = api.name(destination.id());
+            let here: Destination =
+                name.map_err(|error| LetterError::InvalidDestination { error })?.into();
+            ensure!(
+                here == *destination,
+                ElsewhereSnafu { destination: destination.clone(), here }
+            );
+        }
+        Ok(letter)
+    }
+
+    /// The same for a letter of any project.
+    pub(super) fn read<A: Api>(line: &[u8], seal: &Seal) -> Result<Self, LetterError> {
         let letter = parse_by_field(line).context(SyntaxSnafu)?;
         ensure!(has_known_version(&letter), VersionSnafu { found: letter["version"].clone() });
         let Written { component_type, destination, message, original } =
@@ -115,10 +138,6 @@ impl Letter {
         let Some((record, destination)) = message.zip(destination.map(Destination::new)) else {
             return Ok(Self(Body::Event(original.into_event().context(EmptySnafu)?)));
         };
-        let name = api.name(destination.id());
-        let here: Destination =
-            name.map_err(|error| LetterError::InvalidDestination { error })?.into();
-        ensure!(here == destination, ElsewhereSnafu { destination, here });
         Ok(Self(Body::Encoded { destination, record }))
     }
 

@@ -7,29 +7,35 @@ mod disk;
 mod letter;
 mod load;
 mod original;
+mod packing;
 mod replay;
+mod reporter;
+mod running;
 mod seal;
+mod start;
 
 use std::{path::PathBuf, sync::Arc};
 
 use config::OnFailure;
 pub use config::{GoogleConfig, Shared};
-use deliver::Reporter;
 pub use disk::orphans;
-use futures::{FutureExt, future::BoxFuture};
+use futures::{FutureExt, StreamExt, TryFutureExt, future::BoxFuture};
 use letter::Letter;
 pub use original::event_error;
+use packing::{Letters, Packer};
 use replay::Replayer;
 use seal::Seal;
 use serde_json::Value;
 use vector_gcp_client::OpenError;
 use vector_gcp_codec::template::Template;
 use vector_gcp_component::{
-    BoxError, BufferConfig, BufferKind, OpenSink, Replay, Sink, SinkContext, Started,
+    BoxError, BufferConfig, BufferKind, HeldEvents, OpenSink, Replay, Replies, Sink, SinkContext,
 };
 use vector_gcp_event::Event;
 use vector_gcp_google_sink::CommonOptions;
 use vector_gcp_sink::{Dataset, Destination, FailurePolicy, RecordError, Writer};
+
+use super::held;
 
 /// One Google API, with the options that say how events become its records.
 pub trait Api: Send + Sync + 'static {
@@ -41,6 +47,7 @@ pub trait Api: Send + Sync + 'static {
     const DESTINATION: &str;
     /// What a record is called in a dead letter.
     const RECORD: &str;
+    const FORMS: Forms;
 
     /// The destination with this id, in the configured project.
     fn name(&self, id: &str) -> Result<Self::Name, RecordError>;
@@ -51,6 +58,14 @@ pub trait Api: Send + Sync + 'static {
         common: CommonOptions,
     ) -> Result<Description<T>, Invalid>;
 }
+
+/// Turn a record's bytes into what a dead letter shows of it, and that into its key and bytes.
+pub struct Forms {
+    pub describe: fn(&[u8]) -> Value,
+    pub encode: fn(&Value) -> Result<KeyAndBytes, RecordError>,
+}
+
+type KeyAndBytes = (String, Vec<u8>);
 
 /// What a sink is given: an event, or on replay a dead letter.
 pub trait Record: Send + Sync + 'static {
@@ -91,7 +106,7 @@ struct GoogleSink<A: Api> {
     on_failure: OnFailure,
     seal: Seal,
     buffer: BufferConfig,
-    data_dir: PathBuf,
+    place: held::Place,
 }
 
 /// Finds an event's destination.
@@ -120,6 +135,45 @@ impl<A: Api> GoogleSink<A> {
         };
         Arc::clone(&self.router.api).describe(address, common)
     }
+
+    async fn open_writer(&self, common: CommonOptions) -> Result<Writer<Event>, BoxError> {
+        Ok(self.describe(common).map_err(|invalid| invalid.1)?.open.await?)
+    }
+
+    fn letters(&self, id: &str) -> Arc<Letters<A>> {
+        Arc::new(Letters {
+            router: Arc::clone(&self.router),
+            id: id.into(),
+            seal: self.seal.clone(),
+        })
+    }
+}
+
+impl<A: Api> HeldEvents for GoogleSink<A> {
+    fn run<'a>(&'a self, id: &'a str, command: &'a str) -> Replies<'a> {
+        let run = async move {
+            let (command, letters) = (serde_json::from_str(command)?, self.letters(id));
+            let mut store = held::Store::alone(&self.place, id)?;
+            let settings = store.settings(A::TYPE, self.router.fixed.is_some());
+            let opened = store.open(&settings).await?;
+            let (hold, task) = if let held::Command::Retry(_) = command {
+                // Dead letters have no pipeline to go to, so what fails again stays.
+                let drops = self.on_failure == OnFailure::Drop;
+                let policy = if drops { FailurePolicy::drop() } else { FailurePolicy::fail() };
+                let writer =
+                    self.open_writer(CommonOptions { policy, ..self.common.clone() }).await?;
+                writer.keep_running();
+                let packer = Packer { letters: Arc::clone(&letters), writer: writer.clone() };
+                let (hold, task) =
+                    vector_gcp_hold::connect(settings, opened, &writer, Arc::new(packer));
+                (hold, task.boxed())
+            } else {
+                held::start_paused(settings, opened)
+            };
+            Ok(store.run_once(hold, task, command, letters))
+        };
+        run.try_flatten_stream().boxed()
+    }
 }
 
 impl<A: Api> Sink for GoogleSink<A> {
@@ -127,36 +181,29 @@ impl<A: Api> Sink for GoogleSink<A> {
         let SinkContext { context, buffer, dead_letters } = context;
         let meter = context.meter.clone();
         let policy = match self.on_failure {
-            OnFailure::Fail => FailurePolicy::fail(),
+            OnFailure::Hold | OnFailure::Fail => FailurePolicy::fail(),
             OnFailure::Drop => FailurePolicy::drop(),
             OnFailure::DeadLetter => letter::policy::<A>(dead_letters, &meter, self.seal.clone()),
         };
         async move {
             let common =
                 CommonOptions { policy, metric_labels: meter.labels(), ..self.common.clone() };
-            let writer = self.describe(common).map_err(|invalid| invalid.1)?.open.await?;
+            let writer = self.open_writer(common).await?;
             let health = Some(writer.check_health().boxed());
-            let reporter = Reporter { id: meter.id().into(), destination_option: A::DESTINATION };
-            let (api, data_dir) = (Arc::clone(&self.router.api), self.data_dir.clone());
-            let start = move || {
-                let (inlet, input) = load::queue(&context, buffer, writer.clone());
-                let task = match buffer.kind {
-                    BufferKind::Memory => deliver::run(input, writer, reporter).boxed(),
-                    BufferKind::Disk => {
-                        let (config, shutdown) = (buffer, context.shutdown.clone());
-                        disk::DiskBuffer { api, writer, reporter, config, meter, shutdown }
-                            .start(&context, &data_dir, input)?
-                    }
-                };
-                Ok(Started { inlet, task })
-            };
+            let packer = Arc::new(Packer { letters: self.letters(meter.id()), writer });
+            let (on_failure, place) = (self.on_failure, self.place.clone());
+            let start = move || start::start(context, packer, on_failure, buffer, &place);
             Ok(OpenSink { health, start: Box::new(start) })
         }
         .boxed()
     }
 
     fn data_dir(&self) -> Option<PathBuf> {
-        (self.buffer.kind == BufferKind::Disk).then(|| self.data_dir.clone())
+        (self.buffer.kind == BufferKind::Disk).then(|| self.place.data_dir.clone())
+    }
+
+    fn held(&self) -> Option<&dyn HeldEvents> {
+        Some(self)
     }
 
     fn can_buffer_on_disk(&self) -> bool {

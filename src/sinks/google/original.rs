@@ -55,7 +55,7 @@ struct Base64(#[serde(with = "vector_gcp_client::base64")] Bytes);
 
 impl Original {
     /// Each string is copied once, since one may be as long as a whole request.
-    fn of(event: &Event) -> serde_json::Value {
+    pub fn of(event: &Event) -> serde_json::Value {
         let mut parts = [event.value().into_owned(), event.metadata().into_owned()];
         let is_large = event.as_metric().is_none() && event.estimated_size() > LARGE_EVENT_BYTES;
         let (mut notes, mut packed) = (Self::default(), serde_json::Map::new());

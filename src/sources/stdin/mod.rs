@@ -61,7 +61,7 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
 impl Source for Stdin {
     fn start(&self, context: Context, output: Output) -> Result<Task, BoxError> {
         let Self { globals, host_key, framer, decoder } = self.clone();
-        let relay = Relay::new(&context, output, Sender::Stops);
+        let relay = Relay::new(&context, output, Sender::Piped);
         let stage = DecodeStage::new(&context, "none", decoder, (framer.limit(), "max_length"));
         let input = stream::once(Input::open(framer, context)).map(|input| {
             stream::try_unfold(input, async |mut input| {

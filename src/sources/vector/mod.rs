@@ -163,7 +163,7 @@ impl Service {
         let Vector { config, globals, .. } = &self.source;
         let namespace = Namespace::new(config.log_namespace, &globals.log_schema);
         let outcome = incoming
-            .deliver(Sender::Told, bytes, pieces, move |piece| namespace.decode(piece))
+            .deliver(Sender::Repeats, bytes, pieces, move |piece| namespace.decode(piece))
             .await;
         if let Err(Refusal::Failed { failures }) = &outcome
             && failures.is_final()

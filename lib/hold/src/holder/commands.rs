@@ -55,9 +55,7 @@ impl Holder {
             discard.entries = self.discard_free(entries, &discard.selection, now);
             let is_splitting =
                 self.rounds.values().any(|it| matches!(it.purpose, Purpose::Discard(_)));
-            let is_saved =
-                self.settled.is_empty() && self.unwritten.is_empty() && self.writing.is_empty();
-            if !discard.entries.is_empty() || is_splitting || !is_saved {
+            if !discard.entries.is_empty() || is_splitting || !self.is_saved() {
                 return self.discards.push_front(discard);
             }
             discard.reply.send(self.totals.discarded - before).ok();

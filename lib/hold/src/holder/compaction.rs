@@ -19,10 +19,9 @@ impl Holder {
         let is_worth_it =
             waste > self.max_size / 16 && (waste > self.index.bytes || self.is_full());
         let Some(oldest) = self.index.oldest().filter(|_| is_worth_it) else { return };
-        let writes = self.unwritten.iter().map(|(_, write)| write).chain(&self.writing);
         if self.next_move.is_some()
             || self.rounds.values().any(|round| matches!(round.purpose, Purpose::Move))
-            || writes.into_iter().any(|write| matches!(write, Write::Moved(..)))
+            || self.writes().any(|write| matches!(write, Write::Moved(..)))
         {
             return;
         }

@@ -67,6 +67,15 @@ impl Holder {
         self.write(entry::encode_settled(vec![[id, self.end]]), Write::Split(queue, id, None));
     }
 
+    /// Whether the log shows all that has become of its entries. New ones may never stop coming.
+    pub(super) fn is_saved(&self) -> bool {
+        self.settled.is_empty() && self.writes().all(|write| matches!(write, Write::New(..)))
+    }
+
+    pub(super) fn writes(&self) -> impl Iterator<Item = &Write> {
+        self.unwritten.iter().map(|(_, write)| write).chain(&self.writing)
+    }
+
     pub(super) fn begin_append(&mut self) {
         if !self.writing.is_empty() {
             return;

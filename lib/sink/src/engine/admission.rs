@@ -12,7 +12,7 @@ use super::{
     recall::Phase,
     streak::Streak,
 };
-use crate::{Content, Custody, Destination, Encoded, Receipt, Unsent, encoded::Faulty};
+use crate::{Custody, Destination, Encoded, Receipt, encoded::Faulty};
 
 /// A submission on its way in.
 #[derive(Debug)]
@@ -25,6 +25,9 @@ pub(crate) struct Admission {
 
 impl Engine {
     pub fn begin(&mut self, mut encoded: Encoded, now: Instant) -> (Admission, Receipt) {
+        if encoded.custody == Custody::Keeper && self.keeper.is_none() {
+            encoded.custody = Custody::Nobody;
+        }
         let (submission, receipt) = self.accounts.open(encoded.len, encoded.sequence.clone(), now);
         for (index, outcome) in encoded.decided.drain(..) {
             self.accounts.note(Origin { submission, index }, encoded.custody, outcome);
@@ -146,14 +149,8 @@ impl Engine {
     /// Hands back all that is not in yet.
     fn turn_away(&mut self, admission: &mut Admission) {
         let Admission { submission, encoded, admitted } = admission;
-        let origin = |index| Origin { submission: *submission, index };
-        for entry in &encoded.entries[*admitted..] {
-            self.accounts.note_unsent(origin(entry.index), Unsent::from(encoded.record(entry)));
-        }
-        *admitted = encoded.entries.len();
-        for Faulty { index, key, failure } in encoded.faulty.drain(..) {
-            let content = Content::Faulty(Arc::new(failure));
-            self.accounts.note_unsent(origin(index), Unsent { key, content });
+        for (index, unsent) in encoded.take_unsent(*admitted) {
+            self.accounts.note_unsent(Origin { submission: *submission, index }, unsent);
         }
     }
 }

@@ -3,13 +3,18 @@
 //! Version 1 is the byte 1, the sink's type, and then for each record its destination's id, its
 //! ordering key and its bytes. All but the version have a protobuf varint length before them. The
 //! project is left out, so that correcting it in the config frees the backlog.
+//!
+//! Version 2 is one event at fault, which keeps its place on its key until it can be held: the
+//! byte 2, and then an entry as [`vector_gcp_hold`] has it.
 
 use bytes::Bytes;
 use prost::encoding::{decode_varint, encode_varint};
 use snafu::{OptionExt, Snafu, ensure};
+use vector_gcp_hold::{Held, HoldError};
 use vector_gcp_sink::{Destination, EncodedRecord, RecordError};
 
 const VERSION: u8 = 1;
+const FAULTY: u8 = 2;
 
 /// An entry is closed once it has this many bytes.
 const FULL: usize = 384 << 10;
@@ -38,6 +43,16 @@ impl Stored<'_> {
     pub fn as_record(&self) -> EncodedRecord<'_> {
         EncodedRecord { destination: &self.destination, key: self.key, wire: self.wire }
     }
+}
+
+pub(super) fn write_faulty(sink_type: &str, held: Held) -> Bytes {
+    [&[FAULTY], &vector_gcp_hold::encode(0, sink_type, held)[..]].concat().into()
+}
+
+/// `None` if it is an entry for [`read`].
+pub(super) fn read_faulty(sink_type: &str, entry: &Bytes) -> Result<Option<Held>, HoldError> {
+    let is_faulty = entry.first() == Some(&FAULTY);
+    is_faulty.then(|| vector_gcp_hold::decode(sink_type, entry.slice(1..))).transpose()
 }
 
 /// The entries that hold `records`, each with how many it holds.
@@ -125,7 +140,7 @@ mod tests {
 
     #[test]
     fn another_version_or_sink_type_is_refused() {
-        assert!(matches!(read_all(b"\x02"), Err(EntryError::Version)));
+        assert!(matches!(read_all(b"\x03"), Err(EntryError::Version)));
         assert!(matches!(read_all(b"\x01\x0fgcp_cloud_tasks"), Err(EntryError::Type { .. })));
     }
 

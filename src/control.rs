@@ -1,0 +1,197 @@
+//! Carries commands to a running program, through a Unix socket in `data_dir` that only its user
+//! can open. It knows no command: parts of the program [`offer`](Control::offer) them by name.
+//!
+//! A client sends one line of JSON, and reads lines of JSON until one says how the command ended.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File, Permissions},
+    io,
+    os::{fd::AsRawFd, unix::fs::PermissionsExt},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use futures::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter},
+    net::{UnixListener, UnixStream},
+};
+use tokio_util::task::AbortOnDropHandle;
+use vector_gcp_component::{BoxError, Replies, Resources, data_dir};
+
+/// The socket's private directory within `data_dir`.
+const DIRECTORY: &str = "control";
+const MAX_REQUEST_BYTES: u64 = 4 << 20;
+/// Accepting fails while descriptors are short.
+const ACCEPT_RETRY: Duration = Duration::from_millis(250);
+
+type Handler = Arc<dyn Fn(&str) -> Replies<'static> + Send + Sync>;
+
+#[derive(Default)]
+struct Handlers(Mutex<HashMap<String, Handler>>);
+
+#[derive(Serialize, Deserialize)]
+struct Request {
+    name: String,
+    command: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Reply {
+    Unknown,
+    Begun,
+    Line(String),
+    Done,
+    Failed(String),
+}
+
+/// The listening socket of one `data_dir`.
+pub struct Control {
+    handlers: Arc<Handlers>,
+    _accepting: AbortOnDropHandle<()>,
+}
+
+/// Withdraws a command when it is dropped.
+pub struct Offer {
+    handlers: Arc<Handlers>,
+    name: String,
+}
+
+impl Control {
+    /// Listens from the first call until the process exits.
+    pub fn of(resources: &Resources, data_dir: &Path) -> Result<Arc<Self>, BoxError> {
+        let directory = data_dir::claim(resources, data_dir, DIRECTORY)?;
+        resources.lasting(&directory, || {
+            let (_open, path) = short_path(&directory)?;
+            // The directory is claimed, so a socket in it is a dead process's.
+            fs::remove_file(&path).ok();
+            let listener = UnixListener::bind(&path)?;
+            fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+            let handlers = Arc::<Handlers>::default();
+            let accepting = tokio::spawn(accept(listener, Arc::clone(&handlers)));
+            Ok(Self { handlers, _accepting: AbortOnDropHandle::new(accepting) })
+        })
+    }
+
+    /// Has `handler` answer the commands that are sent to `name`.
+    pub fn offer(
+        &self,
+        name: String,
+        handler: impl Fn(&str) -> Replies<'static> + Send + Sync + 'static,
+    ) -> Offer {
+        self.handlers.lock().insert(name.clone(), Arc::new(handler));
+        Offer { handlers: Arc::clone(&self.handlers), name }
+    }
+}
+
+impl Drop for Offer {
+    fn drop(&mut self) {
+        self.handlers.lock().remove(&self.name);
+    }
+}
+
+impl Handlers {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Handler>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Sends a command to the program that has `data_dir`. `None` if none runs, or none offers `name`.
+pub async fn call(
+    data_dir: &Path,
+    name: String,
+    command: String,
+) -> Result<Option<Replies<'static>>, BoxError> {
+    let directory = data_dir.join(DIRECTORY);
+    let connect = async {
+        let (_open, path) = short_path(&directory)?;
+        UnixStream::connect(path).await
+    };
+    let mut socket = match connect.await {
+        Ok(socket) => socket,
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused
+            ) =>
+        {
+            return Ok(None);
+        }
+        Err(error) => {
+            let directory = directory.display();
+            return Err(format!(
+                "cannot open the socket in {directory}: {error}; run this as the program's user"
+            )
+            .into());
+        }
+    };
+    write_line(&mut socket, &Request { name, command }).await?;
+    let mut socket = BufReader::new(socket);
+    if let Reply::Unknown = read_reply(&mut socket).await? {
+        return Ok(None);
+    }
+    let lines =
+        stream::try_unfold(socket, async |mut socket| match read_reply(&mut socket).await? {
+            Reply::Line(line) => Ok(Some((line, socket))),
+            Reply::Failed(reason) => Err(reason.into()),
+            Reply::Unknown | Reply::Begun | Reply::Done => Ok(None),
+        });
+    Ok(Some(lines.boxed()))
+}
+
+/// A socket's path is limited to 108 bytes. This one is valid while the directory stays open.
+fn short_path(directory: &Path) -> io::Result<(File, PathBuf)> {
+    let open = File::open(directory)?;
+    let path = format!("/proc/self/fd/{}/socket", open.as_raw_fd());
+    Ok((open, path.into()))
+}
+
+async fn accept(listener: UnixListener, handlers: Arc<Handlers>) {
+    loop {
+        match listener.accept().await {
+            Ok((socket, _)) => drop(tokio::spawn(answer(socket, Arc::clone(&handlers)))),
+            Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
+        }
+    }
+}
+
+async fn answer(mut socket: UnixStream, handlers: Arc<Handlers>) -> io::Result<()> {
+    let (reader, writer) = socket.split();
+    let (mut line, mut writer) = (String::new(), BufWriter::new(writer));
+    BufReader::new(reader.take(MAX_REQUEST_BYTES)).read_line(&mut line).await?;
+    let Request { name, command } = serde_json::from_str(&line)?;
+    let handler = handlers.lock().get(&name).cloned();
+    let mut last = Reply::Unknown;
+    if let Some(handler) = handler {
+        write_line(&mut writer, &Reply::Begun).await?;
+        last = Reply::Done;
+        let mut groups = handler(&command).ready_chunks(256);
+        while let Some(lines) = groups.next().await {
+            for line in lines {
+                let reply = line.map_or_else(|error| Reply::Failed(error.to_string()), Reply::Line);
+                write_line(&mut writer, &reply).await?;
+            }
+            writer.flush().await?;
+        }
+    }
+    write_line(&mut writer, &last).await?;
+    writer.flush().await
+}
+
+async fn write_line(out: &mut (impl AsyncWrite + Unpin), value: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    out.write_all(&line).await
+}
+
+async fn read_reply(socket: &mut BufReader<UnixStream>) -> Result<Reply, BoxError> {
+    let mut line = String::new();
+    if socket.read_line(&mut line).await? == 0 {
+        return Err("the program stopped before it had answered".into());
+    }
+    Ok(serde_json::from_str(&line)?)
+}
