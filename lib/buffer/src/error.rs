@@ -2,6 +2,7 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
+use rustix::io::Errno;
 use snafu::Snafu;
 
 use crate::format::VERSION;
@@ -43,7 +44,7 @@ pub enum OpenError {
 impl OpenError {
     /// Whether disk space or file descriptors have run out, so that trying again may work.
     pub fn is_shortage(&self) -> bool {
-        matches!(self, Self::Open { source, .. } if crate::disk::is_shortage(source))
+        matches!(self, Self::Open { source, .. } if is_shortage(source))
     }
 }
 
@@ -86,4 +87,10 @@ pub enum ReadError {
         /// The refusal.
         source: io::Error,
     },
+}
+
+/// Whether space or descriptors have run out, which passes.
+pub(crate) fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+        || matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
 }

@@ -86,6 +86,7 @@ mod format;
 mod lease;
 mod log;
 mod reader;
+mod released;
 mod shared;
 mod writer;
 

@@ -10,7 +10,7 @@ use crate::{
     disk::{self, Content, Stretch},
     error::ReadSnafu,
     format::{Position, stored_len},
-    lease::Released,
+    released::Released,
     shared::Shared,
 };
 

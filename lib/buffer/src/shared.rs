@@ -14,7 +14,7 @@ use tokio::sync::{Notify, oneshot};
 use crate::{
     AppendError,
     format::{Position, Progress, Segment},
-    lease::Released,
+    released::Released,
 };
 
 /// What a buffer holds, from the oldest unreleased entry to the newest.

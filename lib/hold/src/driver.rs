@@ -12,29 +12,16 @@ use tokio::{
     sync::Notify,
     time::{Instant, sleep_until, timeout},
 };
-use vector_gcp_sink::{Kept, Telemetry};
+use vector_gcp_sink::Kept;
 
 use crate::{
-    Address, Disk, Fate, Held, HoldError, Recovery, Selection, Totals, entry,
+    Address, Disk, Fate, Held, HoldError, Recovery, Selection, Settings, Totals, entry,
     holder::{Holder, Job},
     meter::Meter,
 };
 
 /// About how much of a listing is in memory at once.
 const PAGE_BYTES: u64 = 1 << 20;
-
-/// What a store needs to know about its sink.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// A store that another type of sink wrote is refused.
-    pub sink_type: &'static str,
-    /// Whether all records go to one destination, whichever they were held for.
-    pub has_one_destination: bool,
-    /// Past this many bytes, [`Hold::keep`] waits.
-    pub max_size: u64,
-    /// The labels of its metrics.
-    pub telemetry: Telemetry,
-}
 
 /// Sends held records again.
 pub trait Outlet: Send + Sync + 'static {

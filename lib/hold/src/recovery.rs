@@ -7,7 +7,7 @@ use crate::{
     HoldError, Settings,
     entry::{self, Entry},
     error::OtherTypeSnafu,
-    holder::{Place, Placer, Slot},
+    index::{Place, Placer, Slot},
 };
 
 /// Is shown every entry of a store that is being opened.

@@ -28,17 +28,20 @@ pub struct WriterSink<T> {
 /// Nothing in it is ever pinned in place.
 impl<T> Unpin for WriterSink<T> {}
 
-impl<T: 'static> WriterSink<T> {
-    pub(crate) fn new(writer: Writer<T>) -> Self {
-        Self {
-            writer,
+impl<T: 'static> Writer<T> {
+    /// Adapts the writer to [`futures::Sink`].
+    pub fn into_sink(self) -> WriterSink<T> {
+        WriterSink {
+            writer: self,
             group: Vec::new(),
             sequence: Sequence::default(),
             submitting: None,
             receipts: FuturesUnordered::new(),
         }
     }
+}
 
+impl<T: 'static> WriterSink<T> {
     /// Submits the group if it has at least `least` records, and reads the receipts that are in.
     fn poll_submit(
         &mut self,

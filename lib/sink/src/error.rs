@@ -6,9 +6,6 @@ use snafu::Snafu;
 
 use crate::{Destination, Failure, Refusal};
 
-/// Any error.
-pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
-
 /// Why a [`Writer`](crate::Writer) cannot vouch for its records.
 ///
 /// All but [`Undelivered`](Self::Undelivered) mean that the sink has failed: it takes no more

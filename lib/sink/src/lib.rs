@@ -14,6 +14,7 @@
 //! Everything under `engine` is a state machine without I/O or a clock.
 
 mod adapter;
+mod cause;
 mod custody;
 mod destination;
 mod driver;
@@ -21,6 +22,7 @@ mod encoded;
 mod engine;
 mod error;
 mod failure;
+mod format;
 mod health;
 mod lineage;
 mod meter;
@@ -34,16 +36,18 @@ mod settings;
 mod writer;
 
 pub use adapter::WriterSink;
+pub use cause::{BoxError, Cause, RecordError};
 pub use custody::{Content, Custody, Keeper, Kept, Parcel, Reason, Unsent};
 pub use destination::{Destination, Routing};
 pub use encoded::{Encoded, EncodedRecord};
-pub use error::{BoxError, SinkError};
-pub use failure::{Cause, Failure, FailurePolicy, RecordError};
+pub use error::SinkError;
+pub use failure::{Failure, FailurePolicy};
+pub use format::Format;
 pub use health::{Finding, Health};
 pub use lineage::Dataset;
 pub use meter::Telemetry;
 pub use receipt::{Outcome, Receipt, Report, Totals};
-pub use request_builder::{Format, Serialized, Serializer};
+pub use request_builder::{Serialized, Serializer};
 pub use retry::{Budget, Recovery};
 pub use seconds::Seconds;
 pub use sequence::Sequence;

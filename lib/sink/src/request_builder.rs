@@ -11,8 +11,8 @@ use std::{
 use bytes::Bytes;
 
 use crate::{
-    Cause, Content, Custody, Destination, Encoded, EncodedRecord, Failure, FailurePolicy, Outcome,
-    RecordError, Routing, Settings, Unsent, encoded::Faulty, sequence::BrokenKeys,
+    Cause, Content, Custody, Destination, Encoded, EncodedRecord, Failure, FailurePolicy, Format,
+    Outcome, RecordError, Routing, Settings, Unsent, encoded::Faulty, sequence::BrokenKeys,
 };
 
 /// Writes records as the service reads them, such that a request is their concatenation.
@@ -41,31 +41,6 @@ pub enum Serialized {
     OverLimit(String),
     /// The record is not to be sent.
     Skipped,
-}
-
-/// How the framework measures and shows what a [`Serializer`] wrote.
-#[derive(Clone, Copy, Debug)]
-pub struct Format {
-    /// The bytes that a record adds to a request.
-    pub weigh: fn(&[u8]) -> usize,
-    /// The bytes that a request takes besides its records and its destination's name.
-    pub envelope_bytes: usize,
-    /// The largest request that the service takes.
-    pub max_request_bytes: usize,
-    /// A record as JSON, for failure handlers.
-    pub describe: fn(&[u8]) -> serde_json::Value,
-}
-
-impl Format {
-    /// The size of an empty request, which may yet be redirected to the fallback.
-    pub(crate) fn overhead(
-        &self,
-        destination: &Destination,
-        fallback: Option<&Destination>,
-    ) -> usize {
-        self.envelope_bytes
-            + destination.name().len().max(fallback.map_or(0, |fallback| fallback.name().len()))
-    }
 }
 
 /// A [`RequestBuilder`] with its serializer's type erased.

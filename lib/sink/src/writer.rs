@@ -8,7 +8,7 @@ use tracing::Instrument;
 
 use crate::{
     Custody, Encoded, EncodedRecord, Health, Keeper, Receipt, Report, Routing, Sequence,
-    Serializer, Service, Settings, SinkError, Totals, Unsent, WriterSink,
+    Serializer, Service, Settings, SinkError, Totals, Unsent,
     driver::{Lifeline, Shared, drive},
     engine::{Admission, Engine},
     request_builder::{Encode, RequestBuilder},
@@ -118,11 +118,6 @@ impl<T: 'static> Writer<T> {
         tokio::time::timeout(grace, quiet).await.ok();
         shared.update(|engine, _| engine.end_recall());
         shared.wake_all();
-    }
-
-    /// Adapts the writer to [`futures::Sink`].
-    pub fn into_sink(self) -> WriterSink<T> {
-        WriterSink::new(self)
     }
 
     /// The first half of [`submit`](Self::submit), for callers that store records before sending,

@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 
 use tokio::task::JoinSet;
 use vector_gcp_component::{BoxError, Input, Parcel};
-use vector_gcp_event::{Ack, Fault};
+use vector_gcp_event::Ack;
 
 use super::{
     Api,
     load::{Load, Part},
     running::{Running, drain},
 };
-
-const NOT_TRIED: &str = "not sent, because the event at which a file resumes has failed again";
 
 /// Returns what is left for a successor, in order.
 pub(super) async fn run<A: Api>(
@@ -37,10 +35,9 @@ async fn submit_all<A: Api>(
         sink.next(&mut receipts, |left| undelivered.extend(left), input.recv()).await?
     {
         number += 2;
-        let is_stopped = |has_stopped: bool| has_stopped && !ack.sender().is_waiting();
-        let mut untried = Vec::new();
+        let can_stop = !ack.sender().is_waiting();
         match trial {
-            Some(trial) if is_stopped(has_stopped) => untried = trial.positions,
+            Some(trial) if has_stopped => sink.reporter.block(&trial.positions, &ack),
             Some(trial) => {
                 let (encoded, positions) = sink.prepare(trial, &ack, is_rescued);
                 let receipt = sink.writer().submit_encoded(encoded).await?;
@@ -53,10 +50,8 @@ async fn submit_all<A: Api>(
             }
             None => {}
         }
-        if is_stopped(has_stopped) {
-            for position in untried.into_iter().chain(rest.positions) {
-                sink.reporter.fail(position, &ack, Fault::Blocked, NOT_TRIED);
-            }
+        if has_stopped && can_stop {
+            sink.reporter.block(&rest.positions, &ack);
             ack.settle();
             continue;
         }

@@ -64,8 +64,7 @@ impl Rules {
             let positions = events.iter().map(Event::position).collect();
             Part { records: Records::Encoded(encoded), positions }
         };
-        let may_stop =
-            ack.sender() == Sender::Resumes && custody == Custody::Nobody && !self.has_disk_buffer;
+        let may_stop = ack.sender() == Sender::Resumes && custody == Custody::Nobody;
         let tried = events.iter().take_while(|it| may_stop && it.position().line == 0).count();
         let (trial, rest) = events.split_at(tried);
         let (trial, rest) = ((tried > 0).then(|| encode(trial)), encode(rest));

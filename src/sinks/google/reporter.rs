@@ -51,7 +51,13 @@ impl Reporter {
         })
     }
 
-    pub fn fail(&self, position: Position, ack: &Ack, fault: Fault, reason: &str) {
+    /// For events that follow a [trial](super::load::Load::trial) which has failed.
+    pub fn block(&self, positions: &[Position], ack: &Ack) {
+        let reason = "not sent, because the event at which a file resumes has failed again";
+        positions.iter().for_each(|position| self.fail(*position, ack, Fault::Blocked, reason));
+    }
+
+    fn fail(&self, position: Position, ack: &Ack, fault: Fault, reason: &str) {
         ack.fail(EventFailure { position, fault, reason: format!("sink `{}`: {reason}", self.id) });
     }
 }

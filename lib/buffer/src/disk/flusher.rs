@@ -11,12 +11,10 @@ use std::{
 
 use snafu::ResultExt;
 
-use super::{
-    Directory, SHORTAGE_RETRY, is_shortage, open_segment::OpenSegment, progress_file::ProgressFile,
-};
+use super::{Directory, SHORTAGE_RETRY, open_segment::OpenSegment, progress_file::ProgressFile};
 use crate::{
     AppendError, OpenError,
-    error::OpenSnafu,
+    error::{OpenSnafu, is_shortage},
     format::{Segment, stored_len},
     shared::{Pending, Shared},
 };

@@ -10,9 +10,7 @@ mod scanner;
 #[cfg(test)]
 mod tests;
 
-use std::{io, time::Duration};
-
-use rustix::io::Errno;
+use std::time::Duration;
 
 pub(crate) use directory::Directory;
 pub(crate) use flusher::Flusher;
@@ -21,9 +19,3 @@ pub(crate) use recover::{recover, survey};
 
 /// Nothing tells us when space or descriptors are freed.
 const SHORTAGE_RETRY: Duration = Duration::from_millis(250);
-
-/// Whether space or descriptors have run out, which passes.
-pub(crate) fn is_shortage(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-        || matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
-}

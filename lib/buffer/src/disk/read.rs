@@ -9,10 +9,11 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{SHORTAGE_RETRY, is_shortage, scanner::Scanner};
+use super::{SHORTAGE_RETRY, scanner::Scanner};
 use crate::{
     Damage, Usage,
     damage::Kind,
+    error::is_shortage,
     format::{Position, Segment},
 };
 

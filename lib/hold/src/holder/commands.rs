@@ -2,10 +2,8 @@
 
 use tokio::{sync::oneshot, time::Instant};
 
-use super::{
-    Holder, Purpose, Slot,
-    index::{Queue, QueueId, State},
-};
+use super::{Holder, Purpose};
+use crate::index::{Queue, QueueId, Slot, State};
 use crate::{Held, Selection};
 
 #[derive(Debug)]

@@ -7,7 +7,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::time::Instant;
 
-use super::{Holder, Purpose, Slot, index::QueueId, release::ROUND_BYTES, writes::Write};
+use super::{Holder, Purpose, release::ROUND_BYTES, writes::Write};
+use crate::index::{QueueId, Slot};
 
 /// How long to wait when the oldest entries are busy. They are likely to be settled meanwhile.
 const BUSY_WAIT: Duration = Duration::from_secs(1);

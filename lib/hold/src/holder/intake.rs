@@ -3,7 +3,8 @@
 use tokio::sync::oneshot;
 use vector_gcp_sink::Kept;
 
-use super::{Holder, index::QueueId, writes::Write};
+use super::{Holder, writes::Write};
+use crate::index::QueueId;
 use crate::{Held, Kind};
 
 /// Offers without a key are joined up to this many records, which a probe then sends together.

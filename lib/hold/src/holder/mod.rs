@@ -2,12 +2,11 @@
 //!
 //! It does no I/O and reads no clock. [`intake`] stores what the sink offers, [`release`] sends it
 //! again, [`commands`] does an operator's bidding, and [`compaction`] frees space. All change the
-//! [`index`] through [`writes`], and only once the change is on the disk, except that an entry is
+//! [`Index`] through [`writes`], and only once the change is on the disk, except that an entry is
 //! forgotten as soon as it is settled: a crash can then repeat a record, but never lose one.
 
 mod commands;
 mod compaction;
-mod index;
 mod intake;
 mod release;
 mod writes;
@@ -17,14 +16,15 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use bytes::Bytes;
 use commands::Discard;
 use foldhash::HashMap;
-use index::{Index, QueueId, RouteId};
-pub(crate) use index::{Place, Placer, Slot};
 use intake::Offer;
 use release::Route;
 use tokio::{sync::oneshot, time::Instant};
 use writes::Write;
 
-use crate::{Address, Held, HoldError, Recovery, Totals, entry};
+use crate::{
+    Address, Held, HoldError, Recovery, Totals, entry,
+    index::{Index, Placer, QueueId, RouteId, Slot},
+};
 
 /// Work for the driver.
 #[derive(Debug)]

@@ -7,10 +7,8 @@ use std::{collections::VecDeque, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{
-    Holder, Purpose, Round,
-    index::{QueueId, RouteId, State},
-};
+use super::{Holder, Purpose, Round};
+use crate::index::{QueueId, RouteId, State};
 use crate::{Fate, Kind};
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);

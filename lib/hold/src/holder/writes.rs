@@ -7,7 +7,8 @@ use tokio::{sync::oneshot, time::Instant};
 use vector_gcp_buffer::Log;
 use vector_gcp_sink::Kept;
 
-use super::{Holder, Job, Place, Slot, index::QueueId};
+use super::{Holder, Job};
+use crate::index::{Place, QueueId, Slot};
 use crate::{Held, Why, entry};
 
 #[derive(Debug)]

@@ -28,11 +28,15 @@ impl<A: Api> Intake<'_, A> {
         input: &mut Input<Load<A>>,
     ) -> Result<Vec<(Load<A>, Ack)>, BoxError> {
         let (sink, mut syncs) = (self.sink, JoinSet::new());
-        let mut unstored = Vec::new();
+        let (mut unstored, mut has_stopped) = (Vec::new(), false);
         while let Some(Parcel { load: Load { trial, rest, .. }, ack, is_rescued }) =
             sink.next(&mut syncs, drop, input.recv()).await?
         {
-            for part in trial.into_iter().chain([rest]) {
+            for (part, is_trial) in trial.map(|it| (it, true)).into_iter().chain([(rest, false)]) {
+                if has_stopped && !ack.sender().is_waiting() {
+                    sink.reporter.block(&part.positions, &ack);
+                    continue;
+                }
                 let ack = ack.clone();
                 if !unstored.is_empty() {
                     unstored.push((part.into(), ack));
@@ -58,7 +62,10 @@ impl<A: Api> Intake<'_, A> {
                 };
                 match reporter.report(&positions, &ack, &report) {
                     Some(left) => unstored.push((left.into(), ack)),
-                    None => ack.settle(),
+                    None => {
+                        has_stopped |= is_trial && report.first_failure().is_some();
+                        ack.settle();
+                    }
                 }
             }
             ack.settle();
