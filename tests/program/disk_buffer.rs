@@ -70,7 +70,7 @@ async fn correcting_a_typo_in_the_topic_frees_the_backlog() {
 async fn a_rejected_event_stays_until_a_policy_takes_it() {
     let emulator = emulator().await;
     emulator.set_faults(schema);
-    let scratch = Scratch::new(&buffered(&emulator, "ordering_key = 'k'"));
+    let scratch = Scratch::new(&buffered(&emulator, "ordering_key = 'k'\non_failure = 'fail'"));
     scratch.run("bad\nb\n").await.assert(1, &["stays there", "on_failure"]);
     assert_eq!(emulator.counters().messages, 0);
     scratch.configure(&buffered(&emulator, &format!("ordering_key = 'k'\n{DEAD_LETTERS}")));

@@ -83,7 +83,7 @@ async fn a_second_process_is_refused_and_a_reload_sends_nothing_again() {
 
 #[tokio::test]
 async fn a_failed_line_is_named_and_is_where_the_next_run_begins() {
-    let (emulator, scratch) = to_pubsub("ordering_key = 'all'").await;
+    let (emulator, scratch) = to_pubsub("ordering_key = 'all'\non_failure = 'fail'").await;
     scratch.write("app.log", "one\n\n");
     let process = scratch.start();
     emulator.wait_for(|counters| counters.messages == 1).await.unwrap();

@@ -143,8 +143,10 @@ async fn a_request_whose_sink_fails_gets_a_status_to_retry() {
     let pipeline = Pipeline::new("", &format!("{TEXT}\nrecovery.max_attempts = 1")).await;
     pipeline.emulator.grant_only([""; 0]);
     let (process, client) = pipeline.start().await;
-    client.post("a").await.assert(503, "send them again");
-    assert_ne!(process.exit().await.code, Some(0));
+    client.post("a").await.assert(503, "not available");
+    pipeline.emulator.grant_all();
+    client.post("a").await.assert(200, "");
+    process.stop(Signal::TERM).await.assert(0, &["is failing", "has recovered"]);
 }
 
 #[tokio::test]

@@ -41,7 +41,7 @@ pub struct PublisherOptions {
     /// gRPC connections, of 100 calls each. By default there are as many as the load needs, up to 16.
     pub channel_pool_size: Option<NonZeroUsize>,
     /// Retries of refusals and of a new topic's propagation: by default 10 attempts, with waits
-    /// from 0.5 s to 10 s. When they are spent, the sink fails.
+    /// from 0.5 s to 10 s. Past them, the destination is failing.
     #[schemars(extend("default" = { "initial_backoff_secs": 0.5, "max_backoff_secs": 10, "max_attempts": 10 }))]
     pub recovery: Recovery,
 }
@@ -106,7 +106,7 @@ pub struct RequestOptions {
     pub rate_limit_num: Option<NonZeroU64>,
     /// The period of `rate_limit_num`.
     pub rate_limit_duration_secs: Seconds,
-    /// Retries after a transient failure; unlimited by default. When they are spent, the sink fails.
+    /// Retries after a transient failure; unlimited by default. Past them, the destination is failing.
     pub retry_attempts: Option<u64>,
     /// The first wait. Waits double.
     pub retry_initial_backoff_secs: Seconds,

@@ -18,7 +18,7 @@ pub struct WriterOptions {
     /// How each call is made.
     pub request: RequestOptions,
     /// Retries of a task through outages and refused credentials: by default 8 attempts, with
-    /// waits from 0.1 s to 10 s. When they are spent, the sink fails.
+    /// waits from 0.1 s to 10 s. Past them, the destination is failing.
     #[schemars(extend("default" = { "initial_backoff_secs": 0.1, "max_backoff_secs": 10, "max_attempts": 8 }))]
     pub recovery: Recovery,
     /// Retries of a task whose queue is missing: by default 3 attempts, with waits from 0.5 s to

@@ -95,6 +95,9 @@ impl Store {
         let directory = place.data_dir.join(STORES).join(context.meter.id());
         let has_events = place.is_wanted(context.run)
             && vector_gcp_buffer::backlog(&directory).is_ok_and(|backlog| backlog.records > 0);
+        for name in ["sink_held_events", "sink_held_bytes"] {
+            context.meter.gauge(name, &[]).increment(0);
+        }
         if !is_wanted && !has_events {
             return Ok(None);
         }

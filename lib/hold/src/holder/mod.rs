@@ -177,7 +177,7 @@ impl Holder {
             self.released = offset;
             self.jobs.push_back(Job::ReleaseBefore(offset));
         }
-        if self.rounds.is_empty() && self.is_saved() {
+        if !self.idle_waiters.is_empty() && self.rounds.is_empty() && self.is_saved() {
             self.idle_waiters.drain(..).for_each(|waiter| _ = waiter.send(()));
         }
         std::mem::take(&mut self.jobs)
