@@ -37,7 +37,8 @@ impl Service {
     }
 
     async fn until(&self, metric: &str, value: u64) -> &Self {
-        let has_it = |page: &Page| page.0.contains("sink_held_bytes") && page.of_sink(metric) == value;
+        let has_it =
+            |page: &Page| page.0.contains("sink_held_bytes") && page.of_sink(metric) == value;
         Page::when(&self.page, &format!("{metric} = {value}"), has_it).await;
         self
     }

@@ -107,7 +107,7 @@ async fn a_bad_event_stops_the_program_naming_its_line_after_what_came_before() 
     for (mut bad, reason, option) in cases {
         let emulator = emulator().await;
         emulator.set_faults(schema);
-        let options = "topic = 'log{{ t }}'\nordering_key = 'k'\nattributes_field = 'labels'";
+        let options = "topic = 'log{{ t }}'\non_failure = 'fail'\nordering_key = 'k'\nattributes_field = 'labels'";
         let scratch = Scratch::new(&to_pubsub(JSON_IN, &emulator, options));
         bad.as_object_mut().unwrap().entry("t").or_insert("s".into());
         let mut process = scratch.start();

@@ -90,7 +90,9 @@ async fn metadata_arrives_over_tls_in_every_compression_and_both_health_checks_p
 async fn a_retry_of_a_failed_request_does_not_publish_its_neighbours_again() {
     let emulator = emulator().await;
     let sink = pubsub_sink(&emulator, "in", "encoding.codec = 'text'");
-    let scratch = Scratch::new(&(vector_source("") + &sink));
+    // Without a `data_dir` the sender is told.
+    let scratch = Scratch::new("");
+    scratch.write("pipeline.toml", vector_source("") + &sink);
     let mut process = scratch.start();
     let client = client_of(&mut process, "in").await;
 
@@ -102,6 +104,22 @@ async fn a_retry_of_a_failed_request_does_not_publish_its_neighbours_again() {
     }
     client.call(PUSH, "identity", &recorded("plain-lines.pb")).await.assert_grpc(Code::Ok, "");
     assert_eq!(emulator.counters().messages, 6);
+}
+
+#[tokio::test]
+async fn with_a_data_dir_an_event_at_fault_is_held_and_the_stream_goes_on() {
+    let emulator = emulator().await;
+    let sink = pubsub_sink(&emulator, "in", "encoding.codec = 'text'");
+    let scratch = Scratch::new(&(vector_source("") + &sink));
+    let mut process = scratch.start();
+    let mixed = [recorded("plain-lines.pb"), recorded("metadata.pb")].concat();
+    client_of(&mut process, "in")
+        .await
+        .call(PUSH, "identity", &mixed)
+        .await
+        .assert_grpc(Code::Ok, "");
+    assert_eq!(emulator.counters().messages, 3);
+    process.logs("holding an event").await;
 }
 
 #[tokio::test]
