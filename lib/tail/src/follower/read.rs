@@ -1,0 +1,217 @@
+//! Hands out chunks, and takes the verdicts on them.
+
+use std::io;
+
+use vector_gcp_source::watermark::Ticket;
+
+use super::{Chunk, Follower, Receipt, Verdict};
+use crate::{
+    Problem,
+    cursor::{Advance, Turn},
+    lines::{Cut, Ending, Texts},
+    log::{Log, LogId, Place},
+    mark,
+};
+
+const UNSENT: &str =
+    "it was truncated or deleted while they were on their way to a sink that was replaced";
+
+/// How a turn left its log.
+enum Outcome {
+    More,
+    Done,
+    /// The logs after it have to wait for a poll.
+    Blocked,
+}
+
+impl Follower {
+    /// Takes one turn, which may finish no line. None if all that the last poll found is read.
+    pub fn read(&mut self) -> Option<Vec<Chunk>> {
+        if self.chunks.is_empty() && !self.read_again() {
+            self.take_turn()?;
+        }
+        Some(std::mem::take(&mut self.chunks))
+    }
+
+    /// Takes the verdict on a chunk.
+    pub fn settle(&mut self, Receipt(id, ticket): Receipt, verdict: Verdict) {
+        self.are_positions_new = true;
+        let Some(log) = self.logs.get_mut(&id) else { return };
+        match verdict {
+            Verdict::Delivered => log.watermark.settle(ticket),
+            Verdict::Interrupted => _ = self.interrupted.insert((id, ticket)),
+            Verdict::Failed { line } => {
+                let file = log.carrier().and_then(|identity| self.files.get_mut(&identity));
+                let Some((file, range)) = file.zip(log.watermark.unsettled(ticket)) else { return };
+                let (content, before) = (&mut file.content, line.saturating_sub(1));
+                let dialect = self.settings.syntax.dialect(content.encoding);
+                // If this fails, the next run begins a few lines earlier.
+                if let Ok(mark) = dialect.seek(content, range.start, before, range.end.offset)
+                    && content.has(&range.end).unwrap_or(false)
+                {
+                    log.watermark.settle_before(ticket, mark);
+                }
+                content.rest();
+            }
+        }
+    }
+
+    pub(super) fn hand_out(&mut self, id: LogId, cuts: Vec<Cut>) {
+        let Some(log) = self.logs.get_mut(&id) else { return };
+        for Cut { texts, to } in cuts {
+            let (bytes, has_events) = (to.offset - log.mark().offset, !texts.offsets.is_empty());
+            let ticket = has_events.then(|| log.watermark.submit(to));
+            if !has_events {
+                log.watermark.skip_to(to);
+                self.are_positions_new |= bytes > 0;
+            }
+            if has_events || !texts.frames.oversized.is_empty() {
+                self.chunks.push(chunk(
+                    log,
+                    texts,
+                    bytes,
+                    ticket.map(|ticket| Receipt(id, ticket)),
+                ));
+            }
+        }
+    }
+
+    fn take_turn(&mut self) -> Option<()> {
+        // A decoder can take many megabytes, so only one archive is read at a time.
+        let is_archive = |id: &LogId| {
+            let file = self.logs.get(id).and_then(|log| self.carrier(log));
+            file.is_some_and(|file| file.content.is_archive())
+        };
+        let may_go =
+            |id: &LogId| self.unpacking.is_none_or(|other| other == *id) || !is_archive(id);
+        let next = self
+            .rounds
+            .iter()
+            .position(|round| round.steps.front().is_none_or(|(id, _)| may_go(id)));
+        let mut round = self.rounds.remove(next.unwrap_or(0))?;
+        let Some(&(id, goal)) = round.steps.front() else { return Some(()) };
+
+        let outcome = self.advance(id, goal).unwrap_or_else(|error| {
+            let carrier = self.logs.get(&id).and_then(Log::carrier);
+            carrier.map(|identity| self.fail(identity, error));
+            Outcome::Done
+        });
+        let is_more = matches!(outcome, Outcome::More);
+        self.unpacking.take_if(|other| *other == id || next.is_none());
+        match self.carried(id) {
+            Some((_, file)) if is_more && file.content.is_archive() => self.unpacking = Some(id),
+            Some((_, file)) => file.content.rest(),
+            None => {}
+        }
+        match outcome {
+            Outcome::More => {}
+            Outcome::Done if !self.logs.get(&id).is_some_and(|log| self.holds_up(log)) => {
+                round.steps.pop_front();
+            }
+            Outcome::Done | Outcome::Blocked => round.steps.clear(),
+        }
+        if !round.steps.is_empty() {
+            self.rounds.push_back(round);
+        }
+        Some(())
+    }
+
+    fn advance(&mut self, id: LogId, goal: u64) -> io::Result<Outcome> {
+        let log = self.logs.get(&id);
+        let Some((log, file)) = log.and_then(|log| Some((log, self.carrier(log)?))) else {
+            return Ok(Outcome::Done);
+        };
+        if !self.has_work(log, file) {
+            return Ok(Outcome::Done);
+        }
+        // A log that has gone on in another file since it was lined up is read to the end of that.
+        let (identity, end) = (file.content.stat.identity, file.content.end());
+        let goal = if file.content.is_archive() || goal == 0 { end } else { goal.min(end) };
+        let ending = if goal == end { self.ending(log, file) } else { Ending::Nothing };
+        let (syntax, from, data_end) = (&self.settings.syntax, log.mark(), file.seen.offset);
+        let (turn, mut cursor) =
+            (Turn { syntax, from, goal, ending, data_end, now: self.now }, log.cursor.clone());
+
+        let Some(file) = self.files.get_mut(&identity) else { return Ok(Outcome::Done) };
+        let Advance { cuts, is_done } = cursor.advance(&mut file.content, &turn)?;
+        // Checked after the read, since the file may be truncated and regrow at any moment.
+        if !file.content.is_archive() && !file.content.has(&file.seen)? {
+            self.look(identity, true);
+            return Ok(Outcome::Blocked);
+        }
+        self.hand_out(id, cuts);
+        if let Some((log, file)) = self.carried(id) {
+            (log.cursor, file.seen) = (cursor, file.seen.further(log.mark()));
+            if is_done && file.content.is_archive() {
+                log.finished_size = Some(file.content.stat.size);
+                self.are_positions_new = true;
+            }
+        }
+        Ok(if is_done { Outcome::Done } else { Outcome::More })
+    }
+
+    /// Reads the first interrupted chunk that can be, and returns whether there was one.
+    fn read_again(&mut self) -> bool {
+        let is_deselected = |log: &Log| log.loss().is_some_and(|loss| loss.is_deselected);
+        let is_due = |(id, _): &&(LogId, Ticket)| {
+            let log = self.logs.get(id).filter(|_| !self.is_stopping);
+            log.is_some_and(|log| !is_deselected(log))
+        };
+        let Some(&(id, ticket)) = self.interrupted.iter().find(is_due) else { return false };
+        let reread = self.reread(id, ticket);
+        let carrier = self.logs.get(&id).and_then(Log::carrier);
+        match reread {
+            Ok(true) => return self.interrupted.remove(&(id, ticket)),
+            Ok(false) => {}
+            Err(error) => _ = carrier.map(|identity| self.fail(identity, error)),
+        }
+        // What comes after it waits with it for the next poll.
+        let series = self.logs.get(&id).map(|log| self.series(log.name.series));
+        self.rounds.retain(|round| Some(round.series) != series);
+        false
+    }
+
+    /// Returns whether the chunk is dealt with, which it is not while its file is sought.
+    fn reread(&mut self, id: LogId, ticket: Ticket) -> io::Result<bool> {
+        let Some(log) = self.logs.get_mut(&id) else { return Ok(true) };
+        let Some(range) = log.watermark.unsettled(ticket).cloned() else { return Ok(true) };
+        let (from, window) = (range.start, mark::tail(range.start.offset));
+        let (mut texts, mut end) = (Texts::default(), from.offset);
+        match log.place {
+            Place::Sought(_) => return Ok(false),
+            Place::Gone(_) => {}
+            Place::In(identity) => {
+                let Some(file) = self.files.get_mut(&identity) else { return Ok(false) };
+                let bytes = file.content.read(window.start..range.end.offset)?;
+                if !file.content.is_archive() && !file.content.has(&file.seen)? {
+                    self.look(identity, true);
+                    return Ok(false);
+                }
+                end = end.max(window.start + bytes.len() as u64);
+                if end > from.offset {
+                    let syntax = &self.settings.syntax;
+                    let dialect = syntax.dialect(file.content.encoding);
+                    let cuts = syntax.cut(dialect, (from, None), bytes, Ending::Log)?.finished;
+                    texts = cuts.into_iter().map(|cut| cut.texts).collect();
+                }
+                if !self.interrupted.iter().any(|other| other.0 == id && other.1 != ticket) {
+                    file.content.rest();
+                }
+            }
+        }
+        if let bytes @ 1.. = range.end.offset.saturating_sub(end) {
+            self.problems.push(Problem::Lost { path: log.path.clone(), bytes, cause: UNSENT });
+        }
+        if texts.offsets.is_empty() {
+            log.watermark.settle(ticket);
+        } else {
+            self.chunks.push(chunk(log, texts, 0, Some(Receipt(id, ticket))));
+        }
+        Ok(true)
+    }
+}
+
+fn chunk(log: &Log, texts: Texts, bytes: u64, receipt: Option<Receipt>) -> Chunk {
+    let Texts { frames, offsets, malformed } = texts;
+    Chunk { frames, offsets, bytes, malformed, path: log.path.clone(), receipt }
+}

@@ -1,0 +1,244 @@
+//! Gives a log that has lost its file the one in which it goes on: the same inode under another
+//! name, a copy from before a truncation, an archive, a file from another disk.
+
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    io,
+    time::Duration,
+};
+
+use super::{Follower, LINGER};
+use crate::{
+    Identity, Problem, Settings, Strategy,
+    content::Match,
+    cursor::Cursor,
+    file::{File, Role, Start},
+    fs::unix_nanos,
+    log::{Log, LogId, Loss, Place},
+    mark::{self, Mark},
+    name::{self, Name},
+};
+
+/// How long a log that is missing at start is remembered. Its disk may be mounted late.
+const ABSENCE: Duration = Duration::from_secs(86_400);
+
+const UNCOPIED: &str = "it was truncated or deleted before they were sent, and no copy has them";
+
+/// How well a file continues a log.
+enum Fit {
+    Not,
+    /// It has all before this offset.
+    UpTo(u64),
+    /// It is an archive that agrees so far, and is still being written.
+    Unknown,
+}
+
+impl Follower {
+    /// Unless the search for them `is_complete`, the logs that find no file stay sought.
+    pub(super) fn resume(&mut self, mut is_complete: bool) {
+        let mut claims = Vec::new();
+        for (id, identity) in self.pairs() {
+            let Some(log) = self.logs.get(&id) else { continue };
+            let Some(loss) = self.loss(log) else { continue };
+            let Some(file) = self.files.get_mut(&identity) else { continue };
+            let fit = fit(log, &loss, file, &self.settings);
+            file.content.rest();
+            // Among equals: the very file; then the first of those selected, or the last of others.
+            let modified = unix_nanos(file.content.stat.modified);
+            let age = if file.is_listed() { modified } else { u64::MAX - modified };
+            let doubt = (loss.identity != Some(identity), file.content.is_archive(), age);
+            match fit {
+                Ok(Fit::Not) => {}
+                Ok(Fit::UpTo(reach)) => claims.push((Reverse(reach), doubt, id, identity)),
+                Ok(Fit::Unknown) => file.role = Role::Copy(id),
+                // If it has just moved, nothing may be concluded until it is found again.
+                Err(error) => is_complete &= !self.fail(identity, error),
+            }
+        }
+        claims.sort_unstable();
+        let mut served = HashSet::new();
+        for (Reverse(reach), _, id, identity) in claims {
+            if !served.contains(&id) && self.hand_over(id, identity, reach) {
+                served.insert(id);
+            }
+        }
+        if is_complete {
+            self.conclude();
+        }
+    }
+
+    /// What is known of a log that could go on elsewhere. That includes one in a deleted file.
+    fn loss(&self, log: &Log) -> Option<Loss> {
+        let deleted = self.carrier(log).filter(|file| file.content.stat.is_deleted);
+        log.loss().or(deleted.map(|file| Loss::new(None, file.seen)))
+    }
+
+    /// Each such log, with each free file that is its inode or begins as it does.
+    fn pairs(&mut self) -> Vec<(LogId, Identity)> {
+        let (mut pairs, mut by_head) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        let is_free = |file: &File| matches!(file.role, Role::New(..) | Role::Copy(_));
+        for (&id, log) in &self.logs {
+            let Some(loss) = self.loss(log) else { continue };
+            let own = loss.identity.filter(|own| self.files.get(own).is_some_and(is_free));
+            pairs.extend(own.map(|identity| (id, identity)));
+            for mark in [log.floor, log.mark(), loss.seen].iter().filter(|mark| mark.offset > 0) {
+                by_head.entry(mark.head).or_default().push(id);
+            }
+        }
+        if !by_head.is_empty() && self.settings.fingerprint.strategy == Strategy::Checksum {
+            for (&identity, file) in self.files.iter_mut().filter(|(_, file)| is_free(file)) {
+                // One that cannot be read has no pairs, and is reported when it is adopted.
+                let first = file.content.read(mark::head(u64::MAX)).unwrap_or_default();
+                file.content.rest();
+                let ids = mark::heads(&first).filter_map(|head| by_head.get(&head)).flatten();
+                pairs.extend(ids.map(|id| (*id, identity)));
+            }
+        }
+        pairs.sort_unstable();
+        pairs.dedup();
+        pairs
+    }
+
+    /// Returns whether the log now goes on in the file, which has it as far as `reach`.
+    fn hand_over(&mut self, id: LogId, identity: Identity, reach: u64) -> bool {
+        let Some(loss) = self.logs.get(&id).and_then(|log| self.loss(log)) else { return false };
+        let (Some(log), Some(file)) = (self.logs.get_mut(&id), self.files.get_mut(&identity))
+        else {
+            return false;
+        };
+        if matches!(file.role, Role::Carrier(_)) {
+            return false;
+        }
+        if let Some(deleted) = log.carrier() {
+            // The deleted file is kept for a late writer, unless this one has gone further.
+            if file.content.is_archive() || file.seen.offset <= loss.seen.offset {
+                file.role = Role::Copy(id);
+                return false;
+            }
+            self.files.remove(&deleted);
+        }
+        let Some(file) = self.files.get_mut(&identity) else { return false };
+        let is_short = reach < loss.seen.offset;
+        let end = is_short.then(|| file.content.last_mark(reach).ok().flatten()).flatten();
+        file.content.rest();
+        (file.role, file.changed_at) = (Role::Carrier(id), self.now.steady);
+        if file.is_listed() {
+            log.path = file.content.path.clone();
+        }
+        if loss.identity != Some(identity) {
+            log.finished_size = None;
+        }
+        log.finished_size.take_if(|size| *size != file.content.stat.size);
+
+        let mark = log.mark();
+        match end {
+            // The rest was written after the copy was made, and has been read from the original.
+            Some(end) if end.offset < mark.offset => {
+                self.abandon(id, UNCOPIED);
+                let Some(log) = self.logs.get_mut(&id) else { return false };
+                log.watermark.skip_to(Mark { lines: mark.lines.min(end.offset), ..end });
+            }
+            Some(end) if end.offset < loss.end => {
+                let (path, bytes) = (log.path.clone(), loss.end - end.offset);
+                self.problems.push(Problem::Lost { path, bytes, cause: UNCOPIED });
+            }
+            _ => {}
+        }
+        let Some(log) = self.logs.get_mut(&id) else { return false };
+        (log.place, log.cursor) = (Place::In(identity), Cursor::new(&log.mark()));
+        if let Some((log, file)) = self.carried(id) {
+            file.seen = file.seen.further(log.mark());
+        }
+        true
+    }
+
+    /// Ends the search for the logs that are still sought.
+    fn conclude(&mut self) {
+        let is_sought = |log: &Log| matches!(log.place, Place::Sought(_));
+        for id in self
+            .logs
+            .iter()
+            .filter(|(_, log)| is_sought(log))
+            .map(|(id, _)| *id)
+            .collect::<Vec<_>>()
+        {
+            let Some(log) = self.logs.get_mut(&id) else { continue };
+            let Some(mut loss) = log.loss() else { continue };
+            let own = loss.identity.and_then(|identity| self.files.get_mut(&identity));
+            if let Some(file) = own {
+                loss.identity = None;
+                // All that it has was written since it was last seen, whatever the settings say.
+                if matches!(file.role, Role::New(..)) && (file.is_listed() || loss.seen.offset == 0)
+                {
+                    file.role = Role::FRESH;
+                }
+            }
+            if loss.seen.offset == 0 {
+                self.logs.remove(&id);
+                continue;
+            }
+            let is_first = self.scanned_at.is_none();
+            if is_first && loss.expires.is_none() {
+                let (path, lines) = (log.path.display(), log.mark().lines);
+                tracing::info!(
+                    "what was {path} is not followed any more; it was left after line {lines}"
+                );
+            }
+            loss.expires
+                .get_or_insert(unix_nanos(self.now.wall + if is_first { ABSENCE } else { LINGER }));
+            log.place = Place::Gone(loss);
+            self.abandon(id, UNCOPIED);
+        }
+    }
+}
+
+fn fit(log: &Log, loss: &Loss, file: &mut File, settings: &Settings) -> io::Result<Fit> {
+    let (mark, seen, content) = (log.mark(), loss.seen, &mut file.content);
+    if loss.identity == Some(content.stat.identity) {
+        // What has not been sent may have been changed, as when a line that failed is repaired.
+        let is_finished = content.is_archive() && log.finished_size == Some(content.stat.size);
+        let reach = match () {
+            () if is_finished || content.has(&seen)? => seen.offset,
+            () if content.has(&mark)? => mark.offset,
+            () => 0,
+        };
+        return Ok(if reach > 0 { Fit::UpTo(reach) } else { Fit::Not });
+    }
+
+    let (is_stray, is_sought) =
+        (file.role == Role::New(Start::Never, None), matches!(log.place, Place::Sought(_)));
+    let originals = name::originals(&content.path);
+    let is_named = [log.name, Name::of(&log.path)].iter().any(|name| {
+        originals.contains(&name.key) || content.is_archive() && name.series == file.name.series
+    });
+    let is_weighed = log.carrier().is_none() || !matches!(file.role, Role::Copy(_)) && !is_named;
+    if !is_weighed || is_stray && !is_sought {
+        return Ok(Fit::Not);
+    }
+    let mut marks = [log.floor, *log.watermark.settled(), mark, seen];
+    marks.sort_by_key(|mark| mark.offset);
+    let mut reach = 0;
+    for mark in marks {
+        match content.compare(&mark)? {
+            Match::Same => reach = mark.offset,
+            Match::Different => return Ok(Fit::Not),
+            Match::Shorter if content.damage().is_some() && is_named => return Ok(Fit::Unknown),
+            Match::Shorter => break,
+        }
+    }
+    let fits = if reach >= seen.offset {
+        let (header, dialect) = (settings.fingerprint, settings.syntax.dialect(content.encoding));
+        is_named
+            || reach > header.ignored_header_bytes
+                && dialect
+                    .seek(content, Mark::default(), header.lines.saturating_add(1), reach)?
+                    .lines
+                    > header.lines
+    } else {
+        // It lacks what was written between the copy and the truncation. To pass over the end of
+        // it unread, it must have all that a copy is known to have.
+        is_named && (is_stray || reach >= mark.offset || (1..=reach).contains(&log.floor.offset))
+    };
+    Ok(if fits && reach > 0 { Fit::UpTo(reach) } else { Fit::Not })
+}

@@ -1,0 +1,212 @@
+//! Closes, deletes and forgets what is done with, and shares out the descriptors.
+
+use std::io;
+
+use super::{Follower, GRACE, LINGER};
+use crate::{
+    Identity, Problem,
+    file::{File, Role},
+    fs::{is_absence, unix_nanos},
+    log::{Log, LogId, Loss, Place},
+};
+
+const OVERDUE: &str = "`rotate_wait_secs` passed before they were read";
+
+/// What is to be done with a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    /// Its lines could be lost with it, so it is held open before any other.
+    Busy,
+    /// It is held open if there is room.
+    Idle,
+    Closed,
+    GivenUp,
+    Removed,
+}
+
+impl Follower {
+    pub(super) fn retire(&mut self) {
+        self.report_damage();
+        let (mut wanting, mut idle, mut ended) = (Vec::new(), Vec::new(), Vec::new());
+        self.held = 0;
+        for (&identity, file) in &self.files {
+            let (fate, is_held) = (self.fate(file), file.content.is_held());
+            self.held += usize::from(is_held);
+            match fate {
+                Fate::Busy | Fate::Idle if !is_held => wanting.push((fate == Fate::Idle, identity)),
+                Fate::Idle => idle.push((file.changed_at, identity)),
+                Fate::Busy => {}
+                Fate::Closed if !is_held => {}
+                Fate::Closed | Fate::GivenUp | Fate::Removed => ended.push((identity, fate)),
+            }
+        }
+        for (identity, fate) in ended {
+            match fate {
+                Fate::GivenUp => self.give_up(identity),
+                Fate::Removed => self.remove(identity),
+                _ => self.close(identity),
+            }
+        }
+        self.share_descriptors(wanting, idle);
+
+        let (now, count) = (unix_nanos(self.now.wall), self.logs.len());
+        self.logs.retain(|_, log| {
+            let is_expired = matches!(log.place, Place::Gone(loss) if loss.expires <= Some(now));
+            !is_expired || !log.watermark.is_settled()
+        });
+        self.are_positions_new |= self.logs.len() < count;
+    }
+
+    /// Sends what is kept of a log that has no file, and reports what else it is known to have had.
+    pub(super) fn abandon(&mut self, id: LogId, cause: &'static str) {
+        let Some(log) = self.logs.get_mut(&id) else { return };
+        let Some(loss) = log.loss().filter(|loss| !loss.is_deselected) else { return };
+        let syntax = &self.settings.syntax;
+        let cuts = log.cursor.finish(log.mark(), syntax, syntax.dialect(loss.encoding));
+        self.hand_out(id, cuts);
+        let Some(log) = self.logs.get_mut(&id) else { return };
+        let mark = log.mark();
+        if let Place::Sought(loss) | Place::Gone(loss) = &mut log.place
+            && let bytes @ 1.. = std::mem::take(&mut loss.end).saturating_sub(mark.offset)
+        {
+            self.problems.push(Problem::Lost { path: log.path.clone(), bytes, cause });
+            // A floor beyond the mark would have the next run report it again.
+            log.floor = std::cmp::min_by_key(log.floor, mark, |mark| mark.offset);
+        }
+    }
+
+    pub(super) fn is_overdue(&self, file: &File) -> bool {
+        let term = self.settings.rotate_wait.zip(file.unlisted_at);
+        term.is_some_and(|(wait, since)| self.now.steady - since >= wait)
+    }
+
+    fn fate(&self, file: &File) -> Fate {
+        let log = match file.role {
+            Role::Carrier(id) => self.logs.get(&id),
+            Role::Empty => None,
+            Role::New(..) => return Fate::Busy,
+            Role::Copy(_) | Role::Skipped => return Fate::Closed,
+        };
+        let (quiet, content) = (file.quiet(self.now.steady), &file.content);
+        let is_due = self.settings.remove_after.is_some_and(|term| quiet >= term);
+        let lingers = self.settings.rotate_wait.is_some() || quiet < LINGER;
+        match log.map(|log| log.is_done(file)) {
+            _ if self.is_overdue(file) && log.is_none_or(|log| log.watermark.is_settled()) => {
+                Fate::GivenUp
+            }
+            Some(false) => Fate::Busy,
+            _ if is_due
+                && file.is_listed()
+                && file.reported.is_none()
+                && content.damage().is_none() =>
+            {
+                Fate::Removed
+            }
+            _ if content.is_archive() => Fate::Closed,
+            _ if file.is_listed()
+                || (content.is_held()
+                    && lingers
+                    && (!content.stat.is_deleted || quiet < LINGER)) =>
+            {
+                Fate::Idle
+            }
+            _ => Fate::Closed,
+        }
+    }
+
+    /// Holds the files that are `wanting` as far as there is room. A busy one makes room by closing
+    /// the `idle` one that has been so the longest.
+    fn share_descriptors(
+        &mut self,
+        mut wanting: Vec<(bool, Identity)>,
+        mut idle: Vec<(std::time::Instant, Identity)>,
+    ) {
+        let busy = wanting.iter().filter(|(is_idle, _)| !is_idle).count();
+        let excess = (self.held + busy).saturating_sub(self.settings.descriptors);
+        if excess > 0 {
+            idle.sort_unstable();
+            idle.into_iter().take(excess).for_each(|(_, identity)| self.close(identity));
+        }
+        let room = self.settings.descriptors.saturating_sub(self.held);
+        if room > 0 {
+            wanting.sort_unstable();
+        }
+        for (_, identity) in wanting.into_iter().take(room) {
+            match self.files.get_mut(&identity).map(|file| file.content.hold()) {
+                Some(Err(error)) => _ = self.fail(identity, error),
+                _ => self.held += 1,
+            }
+        }
+    }
+
+    /// One that still has a name goes on being watched through that.
+    fn close(&mut self, identity: Identity) {
+        let Some(file) = self.files.get_mut(&identity) else { return };
+        self.held -= usize::from(file.content.is_held());
+        file.content.release();
+        if file.content.stat.is_deleted {
+            self.end(identity);
+        }
+    }
+
+    fn give_up(&mut self, identity: Identity) {
+        if let Some(id) = self.end(identity) {
+            self.abandon(id, OVERDUE);
+        }
+    }
+
+    /// Forgets a file on purpose. Its log goes on in a copy, if it has one.
+    fn end(&mut self, identity: Identity) -> Option<LogId> {
+        let expires = Some(unix_nanos(self.now.wall + LINGER));
+        let id =
+            self.forget(identity, |loss| Place::Gone(Loss { identity: None, expires, ..loss }))?;
+        let log = self.logs.get_mut(&id)?;
+        if let Log { has_copies: true, place: Place::Gone(loss), .. } = *log {
+            (log.place, self.is_scan_urgent) = (Place::Sought(loss), true);
+            return None;
+        }
+        Some(id)
+    }
+
+    /// Deletes a file for `remove_after`. It stays known if a write slipped in.
+    fn remove(&mut self, identity: Identity) {
+        let Some(file) = self.files.get_mut(&identity) else { return };
+        let (before, content) = (file.content.stat, &mut file.content);
+        let was_held = content.is_held();
+        if content.hold().is_err() || content.stat_path().ok() != Some(before) {
+            return;
+        }
+        self.held += usize::from(!was_held);
+        if let Err(source) = self.fs.remove(&content.path)
+            && !is_absence(&source)
+        {
+            file.reported = Some(source.kind());
+            return self.problems.push(Problem::Unremovable { path: content.path.clone(), source });
+        }
+        self.look(identity, false);
+        if self
+            .files
+            .get(&identity)
+            .is_some_and(|file| !file.content.stat.is_written_since(&before))
+        {
+            // It is not remembered: a file that comes with the same lines is meant to be sent.
+            self.end(identity).and_then(|id| self.logs.remove(&id));
+        }
+    }
+
+    /// An archive that is cut short may be being written, so that is given a moment.
+    fn report_damage(&mut self) {
+        for file in self.files.values_mut() {
+            let Some(damage) = file.content.damage() else { continue };
+            let message = match damage.kind() {
+                kind if file.reported == Some(kind) => continue,
+                io::ErrorKind::UnexpectedEof if file.quiet(self.now.steady) < GRACE => continue,
+                io::ErrorKind::UnexpectedEof => {
+                    "it is cut short; reading goes on if it grows".into()
+                }
+                _ => damage.to_string(),
+            };
+            self.problems.extend(file.problem(io::Error::new(damage.kind(), message)));
+        }
+    }
+}
