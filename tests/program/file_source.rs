@@ -133,7 +133,7 @@ async fn a_deleted_file_is_read_to_its_end_before_the_program_stops() {
 #[tokio::test]
 async fn files_that_cannot_be_read_are_named_and_the_others_are_delivered() {
     let scratch = Scratch::new(&to_console("max_line_bytes = 10", "text"));
-    scratch.write("wide.log", b"\xff\xfea\0\n\0");
+    scratch.write("zip.log", b"PK\x03\x04\n");
     scratch.write("broken.log", b"\x1f\x8b is not gzip\n");
     symlink("nowhere", scratch.path("dangling.log")).unwrap();
     symlink("loop.log", scratch.path("loop.log")).unwrap();
@@ -141,7 +141,7 @@ async fn files_that_cannot_be_read_are_named_and_the_others_are_delivered() {
     let mut process = scratch.start();
     process.prints("good\n").await;
     for text in [
-        "wide.log: it is UTF-16LE: read it with a source that has `encoding.charset",
+        "zip.log: it is in the zip format",
         "cannot read broken.log",
         "cannot read dangling.log",
         "cannot read loop.log",
@@ -157,7 +157,7 @@ async fn mistaken_options_are_refused_at_load() {
     for (option, message) in [
         ("encoding.charset = 'klingon'", "`klingon` is not a known character set"),
         ("line_delimiter = ''", "at least one character"),
-        ("exclude = ['a***']", "wildcards"),
+        ("exclude = ['a[']", "unclosed"),
         ("start_at_beginning = true", "`ignore_checkpoints = true`"),
     ] {
         Scratch::new(&to_console(option, "text")).start().exit().await.assert(78, &[message]);

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How much of its beginning stands for a file whose end cannot be looked at.
-const SAMPLE_BYTES: u64 = 64 << 10;
+pub const SAMPLE_BYTES: u64 = 64 << 10;
 
 /// If it is not held and has left its path, every method fails with `NotFound`.
 pub struct Content {

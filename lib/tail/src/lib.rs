@@ -1,7 +1,7 @@
 //! Follows log files through rotation.
 //!
 //! A [`Follower`] is a state machine. It is given a [`FileSystem`] and the [`Time`], hands out
-//! [`Chunk`]s of lines, takes a [`Verdict`] on each, and says at any moment what [`Positions`] to
+//! chunks of [`Lines`], takes a [`Verdict`] on each, and says at any moment what [`Positions`] to
 //! save. It has no thread, clock or store of its own.
 //!
 //! # The model
@@ -36,7 +36,7 @@ mod tests;
 
 pub use checkpoint::{Past, Positions};
 pub use disk::Disk;
-pub use follower::{Chunk, Follower, Receipt, Time, Verdict};
+pub use follower::{Follower, Lines, Receipt, Time, Verdict};
 pub use fs::{Descriptor, FileSystem, Identity, Stat};
 pub use glob::Glob;
 pub use lines::{Charset, DelimiterError, Multiline, Syntax};

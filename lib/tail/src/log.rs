@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc, time::Instant};
 use encoding_rs::Encoding;
 use vector_gcp_source::watermark::Watermark;
 
-use crate::{Identity, cursor::Cursor, file::File, mark::Mark, name::Name};
+use crate::{Identity, content::SAMPLE_BYTES, cursor::Cursor, file::File, mark::Mark, name::Name};
 
 /// Of two logs of one series, that with the lesser id is the earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,6 +21,8 @@ pub struct Log {
     pub cursor: Cursor,
     /// A place that every copy of it has, even one that is made just now.
     pub floor: Mark,
+    /// A place near its beginning, for a copy outside the selection, which no scan has seen coming.
+    pub first: Mark,
     pub has_copies: bool,
     pub found_at: Instant,
     /// When another file was seen to have taken over from its own.
@@ -62,6 +64,7 @@ impl Log {
             watermark: Watermark::new(mark),
             cursor: Cursor::new(&mark),
             floor,
+            first: Mark::default(),
             has_copies: false,
             found_at: now,
             rotated_at: None,
@@ -96,14 +99,18 @@ impl Log {
         }
     }
 
-    /// How far it is known to go in `file`. An archive has at least a byte more until it has ended.
+    /// How far it is known to go in `file`. An archive that is longer than its sample has
+    /// at least a byte more until it has ended.
     pub fn end(&self, file: &File) -> u64 {
         match self.finished_size {
             _ if !file.content.is_archive() => {
                 self.cursor.end(file.content.stat.size, file.seen.offset)
             }
             Some(_) => self.mark().offset,
-            None => file.seen.offset.max(self.mark().offset + 1),
+            None => file
+                .seen
+                .offset
+                .max(self.mark().offset + u64::from(file.seen.offset >= SAMPLE_BYTES)),
         }
     }
 

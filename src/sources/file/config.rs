@@ -2,46 +2,47 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
-use glob::Pattern;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_component::{Globals, Options, SourceOptions};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::OptionalPath;
+use vector_gcp_tail::{Charset, Disk, Fingerprint, Glob, Multiline, ReadFrom, Settings, Syntax};
 
-use super::lines::{Charset, DelimiterError, Multiline, Syntax};
+/// For listing directories, saving checkpoints and reading the files that are not held open.
+const SPARE_DESCRIPTORS: usize = 8;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct FileConfig {
     /// Globs of the files to read. Cover rotated names too (`app.log*`), so that a file which
     /// comes and goes while the program is stopped is still read; no line is sent twice for it.
-    pub include: Vec<Glob>,
-    /// Globs of files to leave out.
+    include: Vec<Glob>,
+    /// Globs of files to leave out, however their paths are spelt. Here `*` also matches `/`.
     #[serde(default)]
-    pub exclude: Vec<Glob>,
+    exclude: Vec<Glob>,
     /// Where to begin in the files that exist at the first start. Later ones are read whole.
     #[serde(default)]
     #[schemars(extend("default" = "beginning"))]
-    pub read_from: ReadFrom,
+    read_from: ReadFrom,
     /// Start as if there were no checkpoints. They are still written.
     #[serde(default)]
     pub ignore_checkpoints: bool,
     /// Skip what a file without a checkpoint holds, if it was last written longer ago than this.
     #[serde(alias = "ignore_older")]
-    pub ignore_older_secs: Option<u64>,
+    ignore_older_secs: Option<u64>,
     /// Do not report symbolic links that lead nowhere.
     #[serde(default)]
-    pub ignore_not_found: bool,
+    ignore_not_found: bool,
     /// Longer lines are skipped and counted. Unset, a line over 100 MiB is an error.
     pub max_line_bytes: Option<NonZeroUsize>,
     /// Read older files to their end before newer ones, instead of taking turns. A rotated file
     /// always comes before its successor.
     #[serde(default)]
-    pub oldest_first: bool,
+    oldest_first: bool,
     /// How often to look for new files. A rotation is followed at once.
     #[serde(default = "one_second", alias = "glob_minimum_cooldown")]
-    pub glob_minimum_cooldown_ms: u32,
+    glob_minimum_cooldown_ms: u32,
     /// What ends a line. A CR before an LF is dropped.
     #[serde(default = "line_feed")]
     line_delimiter: String,
@@ -50,13 +51,13 @@ pub(super) struct FileConfig {
     /// Joins lines into one event, of at most 4 MiB.
     multiline: Option<Multiline>,
     #[serde(default, alias = "fingerprinting")]
-    pub fingerprint: Fingerprint,
+    fingerprint: Fingerprint,
     /// Delete a file once all its lines are delivered and it has not been written for this long.
     #[serde(alias = "remove_after")]
     remove_after_secs: Option<u64>,
-    /// Give up a file this long after it was renamed out of `include`, even if lines are unread.
-    /// By default it is read until it has not been written for a minute.
-    pub rotate_wait_secs: Option<u64>,
+    /// Give up a file this long after it was deleted or renamed out of `include`, even if lines are
+    /// unread. By default it is held open until it is delivered and not written for a minute.
+    rotate_wait_secs: Option<u64>,
     /// An existing directory for the checkpoints; by default the global `data_dir`.
     data_dir: Option<PathBuf>,
     /// The field for the file's path; `""` for none.
@@ -70,57 +71,23 @@ pub(super) struct FileConfig {
     pub offset_key: OptionalPath,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String", inline)]
-pub(super) struct Glob(pub Pattern);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum ReadFrom {
-    #[default]
-    Beginning,
-    End,
-}
-
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct EncodingConfig {
-    /// The files' character set, such as `utf-16le` or `windows-1252`.
+    /// The character set of files without a byte order mark, such as `utf-16le` or `windows-1252`.
     #[schemars(extend("default" = "utf-8"))]
     charset: Charset,
 }
 
-/// How a file that was copied, compressed or restored is recognised as one already read.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct Fingerprint {
-    /// With `checksum`, a copy of a file that was deleted or truncated, compressed or not, is
-    /// read from where the original was left. With `device_and_inode` it is a new file.
-    #[schemars(extend("default" = "checksum"))]
-    pub strategy: Strategy,
-    /// How many first lines different files may share. A copy must share more.
-    pub lines: u64,
-    /// How many first bytes different files may share. A copy must share more.
-    pub ignored_header_bytes: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Strategy {
-    Checksum,
-    DeviceAndInode,
-}
-
-pub(super) struct Settings {
+/// The options, checked.
+pub(super) struct Setup {
     pub config: FileConfig,
     pub globals: Arc<Globals>,
     pub data_dir: PathBuf,
-    pub syntax: Arc<Syntax>,
-    pub remove_after: Option<Duration>,
+    syntax: Syntax,
 }
 
-impl Settings {
+impl Setup {
     pub fn load(options: &mut Options<'_>) -> Result<Self, Diagnostic> {
         SourceOptions::check(options)?;
         options.ignore("max_read_bytes", "files take turns of 256 KiB");
@@ -140,38 +107,40 @@ impl Settings {
         if config.include.is_empty() {
             return Err(options.error("include", "`include` needs at least one path or glob"));
         }
-        options.at("line_delimiter", Self::new(config, options.globals))
-    }
-
-    pub fn new(mut config: FileConfig, globals: &Arc<Globals>) -> Result<Self, DelimiterError> {
         let syntax = Syntax::new(
             &config.line_delimiter,
             config.max_line_bytes.into(),
             config.encoding.charset,
-            config.multiline.take(),
+            config.multiline.clone(),
         );
-        let is_trial = globals.invocation.emulation.is_some();
         Ok(Self {
-            globals: Arc::clone(globals),
-            data_dir: globals.data_dir(config.data_dir.as_deref()),
-            syntax: Arc::new(syntax?),
-            remove_after: config.remove_after_secs.filter(|_| !is_trial).map(Duration::from_secs),
+            syntax: options.at("line_delimiter", syntax)?,
+            globals: Arc::clone(options.globals),
+            data_dir: options.globals.data_dir(config.data_dir.as_deref()),
             config,
         })
     }
-}
 
-impl TryFrom<String> for Glob {
-    type Error = glob::PatternError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        Pattern::new(&text).map(Self)
+    pub fn disk(&self) -> Arc<Disk> {
+        let FileConfig { include, exclude, ignore_not_found, .. } = &self.config;
+        let (include, exclude) = (include.clone(), exclude.clone());
+        Arc::new(Disk { include, exclude, ignore_not_found: *ignore_not_found })
     }
-}
 
-impl Default for Fingerprint {
-    fn default() -> Self {
-        Self { strategy: Strategy::Checksum, lines: 1, ignored_header_bytes: 0 }
+    /// For a source that may have so many `descriptors` in all.
+    pub fn settings(&self, descriptors: usize) -> Settings {
+        let (config, is_trial) = (&self.config, self.globals.invocation.emulation.is_some());
+        Settings {
+            syntax: self.syntax.clone(),
+            read_from: config.read_from,
+            ignore_older: config.ignore_older_secs.map(Duration::from_secs),
+            oldest_first: config.oldest_first,
+            scan_interval: Duration::from_millis(config.glob_minimum_cooldown_ms.into()),
+            fingerprint: config.fingerprint,
+            remove_after: config.remove_after_secs.filter(|_| !is_trial).map(Duration::from_secs),
+            rotate_wait: config.rotate_wait_secs.map(Duration::from_secs),
+            descriptors: descriptors.saturating_sub(SPARE_DESCRIPTORS),
+        }
     }
 }
 

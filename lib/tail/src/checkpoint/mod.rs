@@ -35,6 +35,9 @@ pub struct Checkpoint {
     /// A place that every copy has, unless that is `mark`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub floor: Option<Mark>,
+    /// A place near the beginning, for as long as `mark` is not after a line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first: Option<Mark>,
     /// Another file has taken over, so an unterminated last line is all that there will be.
     pub is_rotated: bool,
     /// The size of an archive that has nothing after the mark, which saves decompressing it.

@@ -1,8 +1,9 @@
 //! Decides about each new file that continues no log: it waits as a copy, is skipped, or begins one.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     io,
+    iter::repeat,
 };
 
 use super::Follower;
@@ -15,7 +16,10 @@ use crate::{
     name::{self, Clues},
 };
 
-/// The logs that have a file, by the keys of their first and their present name.
+/// How far in a log's `first` mark is.
+const FIRST_BYTES: u64 = 64;
+
+/// The logs, by the keys that their copies have among their originals.
 type Names = foldhash::HashMap<u64, Vec<LogId>>;
 
 /// What a new file is to the logs that it is named after.
@@ -40,11 +44,7 @@ impl Follower {
 
         let mut names = Names::default();
         for (id, log) in &self.logs {
-            names.entry(log.name.key).or_default().push(*id);
-            let present = self.carrier(log).map(|file| file.name.key);
-            present
-                .filter(|key| *key != log.name.key)
-                .map(|key| names.entry(key).or_default().push(*id));
+            enter(&mut names, *id, log, self.carrier(log));
         }
         // An original has a shorter name than its copy, and must have its log first.
         let mut new = self.rank();
@@ -116,10 +116,12 @@ impl Follower {
                 return Ok(());
             }
         };
+        let first = file.content.mark(file.seen.offset.min(FIRST_BYTES), 0)?.unwrap_or_default();
         (file.role, file.seen) = (Role::Carrier(id), file.seen.further(mark));
         let path = file.content.path.clone();
-        self.logs.insert(id, Log::new(Place::In(identity), path, mark, file.seen, self.now.steady));
-        names.entry(file.name.key).or_default().push(id);
+        let log = Log::new(Place::In(identity), path, mark, file.seen, self.now.steady);
+        enter(names, id, &log, Some(file));
+        self.logs.insert(id, Log { first, ..log });
         Ok(())
     }
 
@@ -131,8 +133,9 @@ impl Follower {
     fn kinship(&mut self, identity: Identity, names: &Names) -> Kinship {
         let is_checksum = self.settings.fingerprint.strategy == Strategy::Checksum;
         let file = self.files.get(&identity).filter(|file| is_checksum && file.seen.offset > 0);
-        let Some(File { content, seen, .. }) = file else { return Kinship::None };
-        let (keys, seen, mut kinship) = (name::originals(&content.path), *seen, Kinship::None);
+        let Some(File { content, seen, name, .. }) = file else { return Kinship::None };
+        let (mut keys, seen, mut kinship) = (name::originals(&content.path), *seen, Kinship::None);
+        keys.extend(content.is_archive().then_some(name.series));
         for &id in keys.iter().filter_map(|key| names.get(key)).flat_map(|ids| ids.iter().rev()) {
             if self.logs.get(&id).is_some_and(|log| matches!(log.place, Place::Sought(_))) {
                 kinship = Kinship::Unknown;
@@ -167,24 +170,45 @@ impl Follower {
                     let least = copied.entry(id).or_insert(file.seen);
                     *least = std::cmp::min_by_key(*least, file.seen, |mark| mark.offset);
                 }
-                Role::Empty | Role::New(..) => undecided.push(&file.content.path),
+                Role::Empty | Role::New(..) => undecided.push(file),
                 Role::Carrier(_) | Role::Skipped => {}
             }
         }
+        // For each name, when the last file that may become a copy under it was found.
         let maybe_copied = std::cell::LazyCell::new(|| {
-            undecided.iter().flat_map(|path| name::originals(path)).collect::<HashSet<_>>()
+            undecided.sort_by_key(|file| file.changed_at);
+            let keys = |file: &File| {
+                name::originals(&file.content.path).into_iter().zip(repeat(file.changed_at))
+            };
+            undecided.into_iter().flat_map(keys).collect::<HashMap<_, _>>()
         });
         for (id, log) in &mut self.logs {
             let Some(file) = log.carrier().and_then(|identity| self.files.get(&identity)) else {
                 continue;
             };
             let floor = copied.get(id).copied().unwrap_or(file.seen);
-            let is_in_doubt =
-                || [log.name, file.name].iter().any(|name| maybe_copied.contains(&name.key));
-            if floor.offset < log.floor.offset || (floor != log.floor && !is_in_doubt()) {
+            let is_in_doubt = || {
+                [log.name, file.name]
+                    .iter()
+                    .any(|name| maybe_copied.get(&name.key) >= Some(&log.found_at))
+            };
+            let has_copies = copied.contains_key(id);
+            if floor.offset != log.floor.offset
+                && (has_copies || floor.offset < log.floor.offset || !is_in_doubt())
+            {
                 (log.floor, self.are_positions_new) = (floor, true);
             }
-            log.has_copies = copied.contains_key(id);
+            log.has_copies = has_copies;
         }
+    }
+}
+
+/// Enters a log under its first and its present name. That of a rotated file may be out of date, as
+/// `app.log.1` can become `app.log.2.gz` unseen, so such a one is also entered under its series.
+fn enter(names: &mut Names, id: LogId, log: &Log, file: Option<&File>) {
+    let present = file.map(|file| file.name.key).filter(|key| *key != log.name.key);
+    let rotated = file.filter(|file| file.name.is_suffixed && !file.content.is_archive());
+    for key in [Some(log.name.key), present, rotated.map(|file| file.name.series)] {
+        key.into_iter().for_each(|key| names.entry(key).or_default().push(id));
     }
 }

@@ -14,7 +14,7 @@ mod scan;
 mod watch;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant, SystemTime},
@@ -47,6 +47,9 @@ const PAUSE_PER_FILE: Duration = Duration::from_micros(50);
 /// Listing is no snapshot, so what finds a change is repeated, up to this many times.
 const PASSES: usize = 3;
 
+/// Its order is the same in every run, so that a simulation can be repeated.
+type ByIdentity<T> = HashMap<Identity, T, foldhash::fast::FixedState>;
+
 /// Follows the selected files of a file system.
 pub struct Follower {
     fs: Arc<dyn FileSystem>,
@@ -54,7 +57,7 @@ pub struct Follower {
     /// As of the last poll.
     now: Time,
     /// A file is `Role::Carrier(id)` exactly if the log `id` is `Place::In` it.
-    files: foldhash::HashMap<Identity, File>,
+    files: ByIdentity<File>,
     logs: BTreeMap<LogId, Log>,
     next_id: u64,
     /// How many of the files are held open, or a few more.
@@ -76,7 +79,7 @@ pub struct Follower {
     interrupted: BTreeSet<(LogId, Ticket)>,
     is_stopping: bool,
 
-    chunks: Vec<Chunk>,
+    chunks: Vec<Lines>,
     problems: Vec<Problem>,
     are_positions_new: bool,
 }
@@ -90,15 +93,13 @@ pub struct Time {
     pub wall: SystemTime,
 }
 
-/// Consecutive lines of one log.
+/// A chunk of one log.
 #[derive(Debug)]
-pub struct Chunk {
+pub struct Lines {
     /// The texts of events, in UTF-8 if they were in any character set, by their line numbers.
     pub frames: Frames,
     /// Where in the log each begins.
     pub offsets: Vec<u64>,
-    /// How many of the log's bytes they stand for.
-    pub bytes: u64,
     /// The first line that had bytes which are not of its character set.
     pub malformed: Option<u64>,
     /// The last name under which the log's file was selected.
@@ -118,7 +119,7 @@ pub enum Verdict {
     Delivered,
     /// What comes before this line is settled, and the next run is to begin there.
     Failed {
-        /// As in [`Chunk::frames`].
+        /// As in [`Lines::frames`].
         line: u64,
     },
     /// It is to be read again.
@@ -143,6 +144,7 @@ impl Follower {
             Log {
                 rotated_at: saved.is_rotated.then_some(now.steady),
                 finished_size: saved.finished_size,
+                first: saved.first.unwrap_or_default(),
                 ..Log::new(place, saved.path.into(), saved.mark, floor, now.steady)
             }
         });
@@ -151,7 +153,7 @@ impl Follower {
             fs,
             settings,
             now,
-            files: foldhash::HashMap::default(),
+            files: ByIdentity::default(),
             next_id: logs.len() as u64,
             logs,
             held: 0,
@@ -228,6 +230,7 @@ impl Follower {
                 identity: log.carrier().or(loss.and_then(|loss| loss.identity)),
                 mark,
                 floor: (log.floor.offset != mark.offset).then_some(log.floor),
+                first: (mark.lines == 0).then_some(log.first),
                 is_rotated: log.rotated_at.is_some(),
                 finished_size: log.finished_size.filter(|_| is_sound && log.watermark.is_settled()),
                 expires: loss.and_then(|loss| loss.expires).or(is_deleted.then_some(0)),

@@ -4,7 +4,7 @@ use std::io;
 
 use vector_gcp_source::watermark::Ticket;
 
-use super::{Chunk, Follower, Receipt, Verdict};
+use super::{Follower, Lines, Receipt, Verdict};
 use crate::{
     Problem,
     cursor::{Advance, Turn},
@@ -26,7 +26,7 @@ enum Outcome {
 
 impl Follower {
     /// Takes one turn, which may finish no line. None if all that the last poll found is read.
-    pub fn read(&mut self) -> Option<Vec<Chunk>> {
+    pub fn read(&mut self) -> Option<Vec<Lines>> {
         if self.chunks.is_empty() && !self.read_again() {
             self.take_turn()?;
         }
@@ -66,12 +66,7 @@ impl Follower {
                 self.are_positions_new |= bytes > 0;
             }
             if has_events || !texts.frames.oversized.is_empty() {
-                self.chunks.push(chunk(
-                    log,
-                    texts,
-                    bytes,
-                    ticket.map(|ticket| Receipt(id, ticket)),
-                ));
+                self.chunks.push(chunk(log, texts, ticket.map(|ticket| Receipt(id, ticket))));
             }
         }
     }
@@ -205,13 +200,13 @@ impl Follower {
         if texts.offsets.is_empty() {
             log.watermark.settle(ticket);
         } else {
-            self.chunks.push(chunk(log, texts, 0, Some(Receipt(id, ticket))));
+            self.chunks.push(chunk(log, texts, Some(Receipt(id, ticket))));
         }
         Ok(true)
     }
 }
 
-fn chunk(log: &Log, texts: Texts, bytes: u64, receipt: Option<Receipt>) -> Chunk {
+fn chunk(log: &Log, texts: Texts, receipt: Option<Receipt>) -> Lines {
     let Texts { frames, offsets, malformed } = texts;
-    Chunk { frames, offsets, bytes, malformed, path: log.path.clone(), receipt }
+    Lines { frames, offsets, malformed, path: log.path.clone(), receipt }
 }

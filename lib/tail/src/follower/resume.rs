@@ -82,7 +82,9 @@ impl Follower {
             let Some(loss) = self.loss(log) else { continue };
             let own = loss.identity.filter(|own| self.files.get(own).is_some_and(is_free));
             pairs.extend(own.map(|identity| (id, identity)));
-            for mark in [log.floor, log.mark(), loss.seen].iter().filter(|mark| mark.offset > 0) {
+            for mark in
+                [log.first, log.floor, log.mark(), loss.seen].iter().filter(|mark| mark.offset > 0)
+            {
                 by_head.entry(mark.head).or_default().push(id);
             }
         }
@@ -128,6 +130,8 @@ impl Follower {
         }
         if loss.identity != Some(identity) {
             log.finished_size = None;
+        } else if is_short {
+            log.floor = log.mark();
         }
         log.finished_size.take_if(|size| *size != file.content.stat.size);
 
@@ -194,7 +198,9 @@ impl Follower {
 }
 
 fn fit(log: &Log, loss: &Loss, file: &mut File, settings: &Settings) -> io::Result<Fit> {
-    let (mark, seen, content) = (log.mark(), loss.seen, &mut file.content);
+    // A mark before the first line's end may be one among NULs, which any file can have.
+    let telling = |mark: Mark| if mark.lines > 0 { mark } else { Mark::default() };
+    let (mark, seen, content) = (telling(log.mark()), loss.seen, &mut file.content);
     if loss.identity == Some(content.stat.identity) {
         // What has not been sent may have been changed, as when a line that failed is repaired.
         let is_finished = content.is_archive() && log.finished_size == Some(content.stat.size);
@@ -216,7 +222,8 @@ fn fit(log: &Log, loss: &Loss, file: &mut File, settings: &Settings) -> io::Resu
     if !is_weighed || is_stray && !is_sought {
         return Ok(Fit::Not);
     }
-    let mut marks = [log.floor, *log.watermark.settled(), mark, seen];
+    let first = if is_stray { log.first } else { Mark::default() };
+    let mut marks = [first, log.floor, telling(*log.watermark.settled()), mark, seen];
     marks.sort_by_key(|mark| mark.offset);
     let mut reach = 0;
     for mark in marks {

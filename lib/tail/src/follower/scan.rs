@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Follower, PASSES};
+use super::{ByIdentity, Follower, PASSES};
 use crate::{
     Identity, Problem, Stat,
     content::Content,
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Each file's path. Of the several that links give it, that is the one it is known by.
-type Listing = foldhash::HashMap<Identity, (PathBuf, Stat)>;
+type Listing = ByIdentity<(PathBuf, Stat)>;
 
 impl Follower {
     /// Returns whether anything has changed.

@@ -68,12 +68,16 @@ impl Follower {
     pub(super) fn lose(&mut self, identity: Identity) {
         let Some(file) = self.files.get(&identity) else { return };
         self.is_scan_urgent = true;
-        if matches!(file.role, Role::Empty | Role::FRESH) {
-            // It has no log yet, and may have got lines on its way out.
-            let (path, nothing) = (file.content.path.clone(), Mark::default());
-            let place = Place::Sought(Loss::new(Some(identity), nothing));
-            let id = self.new_id();
-            self.logs.insert(id, Log::new(place, path, nothing, nothing, self.now.steady));
+        // One that was about to begin a log keeps its rank, and an empty one may have got lines.
+        let (path, seen) = (file.content.path.clone(), file.seen);
+        let unborn = match file.role {
+            Role::New(_, Some(rank)) => Some((rank, seen)),
+            Role::Empty | Role::FRESH => Some((self.new_id(), Mark::default())),
+            _ => None,
+        };
+        if let Some((id, seen)) = unborn {
+            let place = Place::Sought(Loss::new(Some(identity), seen));
+            self.logs.insert(id, Log::new(place, path, Mark::default(), seen, self.now.steady));
         }
         self.forget(identity, Place::Sought);
     }

@@ -20,7 +20,7 @@ use tempfile::TempDir;
 use vector_gcp_codec::decode::FrameLimit;
 
 use crate::{
-    Charset, Chunk, Disk, Fingerprint, Follower, Glob, Past, Positions, ReadFrom, Settings, Syntax,
+    Charset, Disk, Fingerprint, Follower, Glob, Lines, Past, Positions, ReadFrom, Settings, Syntax,
     Time, Verdict,
 };
 
@@ -126,16 +126,16 @@ impl Run {
         self.follower.poll(self.now);
     }
 
-    fn read_on(&mut self) -> Vec<Chunk> {
+    fn read_on(&mut self) -> Vec<Lines> {
         std::iter::from_fn(|| self.follower.read()).flatten().collect()
     }
 
-    fn read(&mut self) -> Vec<Chunk> {
+    fn read(&mut self) -> Vec<Lines> {
         self.poll();
         self.read_on()
     }
 
-    fn settle(&mut self, chunk: Chunk, verdict: Verdict) {
+    fn settle(&mut self, chunk: Lines, verdict: Verdict) {
         chunk.receipt.into_iter().for_each(|receipt| self.follower.settle(receipt, verdict));
     }
 
@@ -160,12 +160,12 @@ impl Run {
     }
 }
 
-fn texts(chunk: &Chunk) -> Vec<String> {
+fn texts(chunk: &Lines) -> Vec<String> {
     let texts = chunk.frames.frames.iter().map(|frame| &chunk.frames.bytes[frame.range.clone()]);
     texts.map(|text| String::from_utf8_lossy(text).into()).collect()
 }
 
-fn numbers(chunk: &Chunk) -> Vec<u64> {
+fn numbers(chunk: &Lines) -> Vec<u64> {
     chunk.frames.frames.iter().map(|frame| frame.number).collect()
 }
 

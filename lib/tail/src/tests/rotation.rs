@@ -97,7 +97,7 @@ fn a_file_that_is_truncated_before_its_first_turn_is_read_from_its_copy() {
     run.poll();
     logs.copy("app.log", "app.log.1");
     logs.write("app.log", "c\nd\n");
-    assert_eq!(run.deliver(), ["a", "b", "c", "d"]);
+    assert_eq!(run.deliver_for(2), ["a", "b", "c", "d"]);
 }
 
 #[test]

@@ -66,6 +66,11 @@ pub struct App {
     pub may_rotate: bool,
 }
 
+/// The end of a line, within which a write may be split.
+pub fn filler(line: u64) -> String {
+    "x".repeat(8 + line as usize * 37 % 150)
+}
+
 impl App {
     pub fn new(name: String, volume: &mut Volume, rng: &mut Rng) -> Self {
         use Scheme::{CopyTruncate, CopyTruncateWithoutAppend, Delete, Rename};
@@ -112,7 +117,7 @@ impl App {
         let is_first = inode.bytes.is_empty();
         let mut text = String::from(if self.has_header && is_first { HEADER } else { "" });
         for number in lines.clone() {
-            text += &format!("{} {number} {}\n", self.name, "x".repeat(number as usize * 37 % 150));
+            text += &format!("{} {number} {}\n", self.name, filler(number));
         }
         inode.lines = if is_first { lines.clone() } else { inode.lines.start..lines.end };
         if inode.stat.is_deleted {

@@ -17,10 +17,10 @@ use std::{
 
 use app::App;
 use fastrand::Rng;
-use volume::Volume;
+use volume::{Inode, Volume};
 use world::{Shared, World};
 
-use crate::{Chunk, Follower, Past, Positions, Problem, Receipt, Settings, Time, Verdict};
+use crate::{Follower, Lines, Past, Positions, Problem, Receipt, Settings, Time, Verdict};
 
 const SEEDS: Range<u64> = 0..500;
 const STEPS: usize = 300;
@@ -34,7 +34,7 @@ struct Simulation {
     follower: Option<Follower>,
     saved: Option<Positions>,
     /// Chunks arrive in order, and their verdicts come back in any.
-    sent: VecDeque<Chunk>,
+    sent: VecDeque<Lines>,
     verdicts: Vec<Receipt>,
     is_outage: bool,
     kills: usize,
@@ -88,6 +88,13 @@ impl Simulation {
     }
 
     fn run(mut self, is_traced: bool) {
+        if is_traced {
+            let World { unrest, is_narrow, .. } = *self.world.lock();
+            println!(
+                "unrest {unrest}, narrow {is_narrow}, {} descriptors",
+                self.settings.descriptors
+            );
+        }
         let may_kill = self.rng.bool();
         for _ in 0..STEPS {
             let step = self.rng.u8(..100);
@@ -105,10 +112,27 @@ impl Simulation {
                 _ => self.start(),
             }
             if is_traced {
-                println!("step {step}: {:?}", self.world.lock().volume.names);
+                self.trace(step);
             }
         }
         self.finish();
+    }
+
+    fn trace(&self, step: u8) {
+        let Volume { clock, names, inodes, .. } = &self.world.lock().volume;
+        let files = names.iter().map(|(name, handle)| {
+            let Inode { stat, lines, .. } = &inodes[*handle];
+            format!("{name}#{}={}({lines:?})", stat.identity.inode, stat.size)
+        });
+        let logs =
+            self.follower.iter().flat_map(|follower| follower.positions().files).map(|log| {
+                let (inode, floor) =
+                    (log.identity.map_or(0, |it| it.inode), log.floor.unwrap_or(log.mark));
+                format!("{}#{inode}@{}/{}", log.path.display(), log.mark.offset, floor.offset)
+            });
+        let (files, logs) =
+            (files.collect::<Vec<_>>().join(" "), logs.collect::<Vec<_>>().join(" "));
+        println!("{step} at {clock:.1?}: {files} | {logs}");
     }
 
     fn now(&self) -> Time {
@@ -166,7 +190,7 @@ impl Simulation {
 
     fn deliver(&mut self) {
         let Some(follower) = self.follower.as_mut().filter(|_| !self.is_outage) else { return };
-        if let Some(Chunk { frames, receipt, .. }) = self.sent.pop_front() {
+        if let Some(Lines { frames, receipt, .. }) = self.sent.pop_front() {
             self.verdicts.extend(receipt);
             let texts = frames.frames.iter().map(|frame| &frames.bytes[frame.range.clone()]);
             for text in texts
@@ -177,10 +201,12 @@ impl Simulation {
                     panic!("{text:?} was not written");
                 };
                 let number: u64 = number.parse().unwrap();
-                assert_eq!(
-                    filler,
-                    "x".repeat(number as usize * 37 % 150),
-                    "{text:?} was not written"
+                // What there is of a line whose end was lost is sent.
+                let is_excused = |it: &App| it.name == app && it.excused.contains(&number);
+                let is_whole = filler == app::filler(number);
+                assert!(
+                    is_whole || self.world.lock().apps.iter().any(is_excused),
+                    "{text:?} is cut"
                 );
                 let arrived = self.arrived.entry(app.into()).or_default();
                 let last = arrived.last_key_value().map(|(last, _)| *last);
