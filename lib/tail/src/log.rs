@@ -24,6 +24,8 @@ pub struct Log {
     /// A place near its beginning, for a copy outside the selection, which no scan has seen coming.
     pub first: Mark,
     pub has_copies: bool,
+    /// No scan has ended since it was begun.
+    pub is_newborn: bool,
     pub found_at: Instant,
     /// When another file was seen to have taken over from its own.
     pub rotated_at: Option<Instant>,
@@ -66,6 +68,7 @@ impl Log {
             floor,
             first: Mark::default(),
             has_copies: false,
+            is_newborn: false,
             found_at: now,
             rotated_at: None,
             finished_size: None,

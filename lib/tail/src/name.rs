@@ -26,6 +26,8 @@ pub struct Name {
 pub struct Clues<'a> {
     pub path: &'a Path,
     pub is_archive: bool,
+    /// Otherwise `path` is where it was, and another may have that now.
+    pub is_listed: bool,
     pub modified: SystemTime,
 }
 
@@ -70,7 +72,8 @@ pub fn sort<T>(files: &mut [T], clues: impl Fn(&T) -> Clues<'_>) {
     let (rotated, live) = files.split_at_mut(rotated);
 
     let age = |file: &T| (!clues(file).is_archive, clues(file).modified);
-    let votes = rotated.windows(2).map(|pair| {
+    let differ = |pair: &&[T]| numbers(clues(&pair[0]).path) != numbers(clues(&pair[1]).path);
+    let votes = rotated.windows(2).filter(differ).map(|pair| {
         let weight = if pair.iter().all(|file| clues(file).is_archive) { 1 } else { 2 };
         weight * age(&pair[1]).cmp(&age(&pair[0])) as i64
     });
@@ -87,7 +90,7 @@ pub fn sort<T>(files: &mut [T], clues: impl Fn(&T) -> Clues<'_>) {
     if !rotated.iter().any(|file| clues(file).is_archive) {
         rotated.sort_by_key(age);
     }
-    live.sort_by_key(age);
+    live.sort_by_key(|file| (clues(file).is_listed, age(file)));
 }
 
 fn words(path: &Path) -> Vec<&[u8]> {
@@ -163,6 +166,7 @@ mod tests {
             sort(&mut files, |(path, seconds)| Clues {
                 path: Path::new(path),
                 is_archive: path.ends_with("gz"),
+                is_listed: true,
                 modified: UNIX_EPOCH + Duration::from_secs(*seconds),
             });
             assert_eq!(files, oldest_first);

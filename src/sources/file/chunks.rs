@@ -42,7 +42,9 @@ impl Packer {
     pub fn pack(&self, Lines { frames, offsets, malformed, path, receipt }: Lines) -> Chunk {
         let Setup { config, globals, .. } = &*self.setup;
         if let Some(line) = malformed.map(|number| Line { number, file: Some(&path) }) {
-            tracing::warn!("{line} has bytes that are not of its character set, which became U+FFFD");
+            tracing::warn!(
+                "{line} has bytes that are not of its character set, which became U+FFFD"
+            );
         }
         let mut fields = SourceFields::standard(&globals.log_schema, self.source_type);
         let host_key = config.host_key.as_ref().unwrap_or(&globals.log_schema.host_key);
@@ -83,6 +85,9 @@ impl Origin for Unsettled {
 
 impl Drop for Unsettled {
     fn drop(&mut self) {
-        self.receipt.take().into_iter().for_each(|receipt| self.state.settle(receipt, self.verdict));
+        self.receipt
+            .take()
+            .into_iter()
+            .for_each(|receipt| self.state.settle(receipt, self.verdict));
     }
 }

@@ -41,7 +41,8 @@ impl Source for FileSource {
     fn start(&self, context: Context, output: Output) -> Result<Task, BoxError> {
         let (setup, resources) = (&self.0, &context.host.resources);
         let directory = data_dir::claim(resources, &setup.data_dir, context.meter.id())?;
-        let state = resources.shared(directory.canonicalize()?, || State::load(&directory, setup))?;
+        let state =
+            resources.shared(directory.canonicalize()?, || State::load(&directory, setup))?;
         let relay = Relay::new(&context, output, Sender::Stops);
         let packer = chunks::Packer::new(NAME, setup, &context, &state);
         let reader = Reader::new(setup, &state, packer.clone(), context);

@@ -53,7 +53,8 @@ impl Reader {
             let is_first = std::mem::replace(&mut following.reader, self.number) < self.number;
             let (follower, now) = (&mut following.follower, Time::now());
             if is_first {
-                follower.reconfigure(self.setup.disk(), self.setup.settings(self.context.descriptors));
+                follower
+                    .reconfigure(self.setup.disk(), self.setup.settings(self.context.descriptors));
             }
             if phase == Phase::Running && shutdown.has_begun() {
                 follower.stop();

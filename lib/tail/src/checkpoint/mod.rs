@@ -32,6 +32,9 @@ pub struct Checkpoint {
     pub identity: Option<Identity>,
     #[serde(deserialize_with = "possible")]
     pub mark: Mark,
+    /// How far the log is known to go, if that is beyond `mark` and not reported as lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen: Option<Mark>,
     /// A place that every copy has, unless that is `mark`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub floor: Option<Mark>,

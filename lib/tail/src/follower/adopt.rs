@@ -1,6 +1,7 @@
 //! Decides about each new file that continues no log: it waits as a copy, is skipped, or begins one.
 
 use std::{
+    cmp::Ordering,
     collections::{BTreeMap, HashMap},
     io,
     iter::repeat,
@@ -16,7 +17,7 @@ use crate::{
     name::{self, Clues},
 };
 
-/// How far in a log's `first` mark is.
+/// How far in a log's `first` mark is, unless the log begins with a hole.
 const FIRST_BYTES: u64 = 64;
 
 /// The logs, by the keys that their copies have among their originals.
@@ -67,13 +68,13 @@ impl Follower {
         let mut by_series = BTreeMap::<_, Vec<&File>>::new();
         new.iter().for_each(|file| by_series.entry(file.name.series).or_default().push(file));
         for files in by_series.values_mut().filter(|files| files.len() > 1) {
-            name::sort(files, |File { content, .. }| Clues {
+            name::sort(files, |file @ File { content, .. }| Clues {
+                is_listed: file.is_listed(),
                 path: &content.path,
                 is_archive: content.is_archive(),
                 modified: content.stat.modified,
             });
-            // One that has left the selection under its old name came before any that is in it.
-            files.sort_by_key(|file| file.is_listed());
+
             files.reverse();
         }
         let ranked = new.iter().filter_map(|file| by_series.get_mut(&file.name.series)?.pop());
@@ -116,12 +117,18 @@ impl Follower {
                 return Ok(());
             }
         };
-        let first = file.content.mark(file.seen.offset.min(FIRST_BYTES), 0)?.unwrap_or_default();
+        let is_hole = file.content.read(0..2)?.iter().all(|byte| *byte == 0);
+        let first = if is_hole { file.seen.offset } else { file.seen.offset.min(FIRST_BYTES) };
+        let first = file.content.mark(first, 0)?.unwrap_or_default();
+        if !file.content.has(&file.seen)? {
+            self.look(identity, true);
+            return Ok(());
+        }
         (file.role, file.seen) = (Role::Carrier(id), file.seen.further(mark));
         let path = file.content.path.clone();
         let log = Log::new(Place::In(identity), path, mark, file.seen, self.now.steady);
         enter(names, id, &log, Some(file));
-        self.logs.insert(id, Log { first, ..log });
+        self.logs.insert(id, Log { first, is_newborn: true, ..log });
         Ok(())
     }
 
@@ -193,12 +200,16 @@ impl Follower {
                     .any(|name| maybe_copied.get(&name.key) >= Some(&log.found_at))
             };
             let has_copies = copied.contains_key(id);
-            if floor.offset != log.floor.offset
-                && (has_copies || floor.offset < log.floor.offset || !is_in_doubt())
-            {
+            let is_due = match floor.offset.cmp(&log.floor.offset) {
+                // A copy that is shorter is unfinished, unless it was made before the log was found.
+                Ordering::Less => !has_copies || log.is_newborn,
+                Ordering::Equal => false,
+                Ordering::Greater => has_copies || !is_in_doubt(),
+            };
+            if is_due {
                 (log.floor, self.are_positions_new) = (floor, true);
             }
-            log.has_copies = has_copies;
+            (log.has_copies, log.is_newborn) = (has_copies, false);
         }
     }
 }

@@ -139,8 +139,9 @@ impl Follower {
         let Past { positions: Positions { since, files }, vector } = past;
         let logs = files.into_iter().map(|saved| {
             let floor = saved.floor.unwrap_or(saved.mark);
-            let loss = Loss::new(saved.identity, saved.mark.further(floor));
-            let place = Place::Sought(Loss { expires: saved.expires, ..loss });
+            let seen = saved.seen.unwrap_or(saved.mark);
+            let loss = Loss::new(saved.identity, seen.further(floor));
+            let place = Place::Sought(Loss { end: seen.offset, expires: saved.expires, ..loss });
             Log {
                 rotated_at: saved.is_rotated.then_some(now.steady),
                 finished_size: saved.finished_size,
@@ -224,11 +225,15 @@ impl Follower {
         let logs = self.logs.values().map(|log| {
             let (file, loss, mark) = (self.carrier(log), log.loss(), *log.watermark.settled());
             let is_sound = file.is_none_or(|file| file.content.damage().is_none());
+            let seen = file
+                .map(|file| file.seen)
+                .or(loss.filter(|loss| loss.end > 0).map(|loss| loss.seen));
             let is_deleted = file.is_some_and(|file| file.content.stat.is_deleted);
             Checkpoint {
                 path: log.path.to_path_buf(),
                 identity: log.carrier().or(loss.and_then(|loss| loss.identity)),
                 mark,
+                seen: seen.filter(|seen| seen.offset > mark.offset),
                 floor: (log.floor.offset != mark.offset).then_some(log.floor),
                 first: (mark.lines == 0).then_some(log.first),
                 is_rotated: log.rotated_at.is_some(),

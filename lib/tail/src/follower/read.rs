@@ -27,10 +27,13 @@ enum Outcome {
 impl Follower {
     /// Takes one turn, which may finish no line. None if all that the last poll found is read.
     pub fn read(&mut self) -> Option<Vec<Lines>> {
-        if self.chunks.is_empty() && !self.read_again() {
-            self.take_turn()?;
+        let later = std::mem::take(&mut self.chunks);
+        if self.read_again() {
+            return Some(std::mem::replace(&mut self.chunks, later));
+        } else if !later.is_empty() {
+            return Some(later);
         }
-        Some(std::mem::take(&mut self.chunks))
+        self.take_turn().map(|()| std::mem::take(&mut self.chunks))
     }
 
     /// Takes the verdict on a chunk.

@@ -10,8 +10,8 @@ use std::{
 
 use super::{Follower, LINGER};
 use crate::{
-    Identity, Problem, Settings, Strategy,
-    content::Match,
+    Fingerprint, Identity, Problem, Settings, Strategy,
+    content::{Content, Match, SAMPLE_BYTES},
     cursor::Cursor,
     file::{File, Role, Start},
     fs::unix_nanos,
@@ -35,9 +35,9 @@ enum Fit {
 }
 
 impl Follower {
-    /// Unless the search for them `is_complete`, the logs that find no file stay sought.
-    pub(super) fn resume(&mut self, mut is_complete: bool) {
-        let mut claims = Vec::new();
+    /// Returns whether every file stayed where it was meanwhile.
+    pub(super) fn resume(&mut self) -> bool {
+        let (mut claims, mut is_steady) = (Vec::new(), true);
         for (id, identity) in self.pairs() {
             let Some(log) = self.logs.get(&id) else { continue };
             let Some(loss) = self.loss(log) else { continue };
@@ -51,9 +51,10 @@ impl Follower {
             match fit {
                 Ok(Fit::Not) => {}
                 Ok(Fit::UpTo(reach)) => claims.push((Reverse(reach), doubt, id, identity)),
-                Ok(Fit::Unknown) => file.role = Role::Copy(id),
-                // If it has just moved, nothing may be concluded until it is found again.
-                Err(error) => is_complete &= !self.fail(identity, error),
+                Ok(Fit::Unknown) if file.is_listed() => file.role = Role::Empty,
+                Ok(Fit::Unknown) => {}
+
+                Err(error) => is_steady &= !self.fail(identity, error),
             }
         }
         claims.sort_unstable();
@@ -63,9 +64,7 @@ impl Follower {
                 served.insert(id);
             }
         }
-        if is_complete {
-            self.conclude();
-        }
+        is_steady
     }
 
     /// What is known of a log that could go on elsewhere. That includes one in a deleted file.
@@ -82,9 +81,8 @@ impl Follower {
             let Some(loss) = self.loss(log) else { continue };
             let own = loss.identity.filter(|own| self.files.get(own).is_some_and(is_free));
             pairs.extend(own.map(|identity| (id, identity)));
-            for mark in
-                [log.first, log.floor, log.mark(), loss.seen].iter().filter(|mark| mark.offset > 0)
-            {
+            let marks = [log.first, log.floor, *log.watermark.settled(), log.mark(), loss.seen];
+            for mark in marks.iter().filter(|mark| mark.offset > 0) {
                 by_head.entry(mark.head).or_default().push(id);
             }
         }
@@ -158,7 +156,7 @@ impl Follower {
     }
 
     /// Ends the search for the logs that are still sought.
-    fn conclude(&mut self) {
+    pub(super) fn conclude(&mut self) {
         let is_sought = |log: &Log| matches!(log.place, Place::Sought(_));
         for id in self
             .logs
@@ -171,11 +169,19 @@ impl Follower {
             let Some(mut loss) = log.loss() else { continue };
             let own = loss.identity.and_then(|identity| self.files.get_mut(&identity));
             if let Some(file) = own {
+                // If it was rewritten after the search, its copy may have come after it too.
+                let is_outdated = matches!(file.role, Role::New(..))
+                    && !file.content.has(&file.seen).unwrap_or(true);
+                file.content.rest();
+                if is_outdated {
+                    continue;
+                }
                 loss.identity = None;
                 // All that it has was written since it was last seen, whatever the settings say.
-                if matches!(file.role, Role::New(..)) && (file.is_listed() || loss.seen.offset == 0)
+                if (file.is_listed() || loss.seen.offset == 0)
+                    && let Role::New(start, rank) = &mut file.role
                 {
-                    file.role = Role::FRESH;
+                    (*start, *rank) = (Start::After(0), rank.or(log.is_newborn.then_some(id)));
                 }
             }
             if loss.seen.offset == 0 {
@@ -203,10 +209,14 @@ fn fit(log: &Log, loss: &Loss, file: &mut File, settings: &Settings) -> io::Resu
     let (mark, seen, content) = (telling(log.mark()), loss.seen, &mut file.content);
     if loss.identity == Some(content.stat.identity) {
         // What has not been sent may have been changed, as when a line that failed is repaired.
-        let is_finished = content.is_archive() && log.finished_size == Some(content.stat.size);
+        let is_finished = log.finished_size == Some(content.stat.size)
+            && seen.offset > SAMPLE_BYTES
+            && !seen.contradicts(&file.seen);
         let reach = match () {
             () if is_finished || content.has(&seen)? => seen.offset,
-            () if content.has(&mark)? => mark.offset,
+            () if content.has(&mark)? && is_past_header(content, mark.offset, settings)? => {
+                mark.offset
+            }
             () => 0,
         };
         return Ok(if reach > 0 { Fit::UpTo(reach) } else { Fit::Not });
@@ -235,17 +245,19 @@ fn fit(log: &Log, loss: &Loss, file: &mut File, settings: &Settings) -> io::Resu
         }
     }
     let fits = if reach >= seen.offset {
-        let (header, dialect) = (settings.fingerprint, settings.syntax.dialect(content.encoding));
-        is_named
-            || reach > header.ignored_header_bytes
-                && dialect
-                    .seek(content, Mark::default(), header.lines.saturating_add(1), reach)?
-                    .lines
-                    > header.lines
+        is_named || is_past_header(content, reach, settings)?
     } else {
         // It lacks what was written between the copy and the truncation. To pass over the end of
         // it unread, it must have all that a copy is known to have.
         is_named && (is_stray || reach >= mark.offset || (1..=reach).contains(&log.floor.offset))
     };
     Ok(if fits && reach > 0 { Fit::UpTo(reach) } else { Fit::Not })
+}
+
+/// Whether what comes before `offset` is more than different files may share.
+fn is_past_header(content: &mut Content, offset: u64, settings: &Settings) -> io::Result<bool> {
+    let Fingerprint { lines, ignored_header_bytes, .. } = settings.fingerprint;
+    let dialect = settings.syntax.dialect(content.encoding);
+    let reached = dialect.seek(content, Mark::default(), lines.saturating_add(1), offset)?;
+    Ok(offset > ignored_header_bytes && reached.lines > lines)
 }

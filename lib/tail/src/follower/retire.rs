@@ -70,8 +70,6 @@ impl Follower {
             && let bytes @ 1.. = std::mem::take(&mut loss.end).saturating_sub(mark.offset)
         {
             self.problems.push(Problem::Lost { path: log.path.clone(), bytes, cause });
-            // A floor beyond the mark would have the next run report it again.
-            log.floor = std::cmp::min_by_key(log.floor, mark, |mark| mark.offset);
         }
     }
 

@@ -37,11 +37,17 @@ impl Follower {
         }
         is_eventful |= self.files.values().any(|file| matches!(file.role, Role::New(..)))
             || self.logs.values().any(|log| matches!(log.place, Place::Sought(_)));
+        self.are_positions_new |= is_eventful;
         if is_eventful {
-            self.resume(is_searched);
+            if !self.resume() {
+                // Nothing is decided without the file that has just moved.
+                return true;
+            }
+            if is_searched {
+                self.conclude();
+            }
             self.adopt();
             self.note_successors();
-            self.are_positions_new = true;
         }
         self.set_floors();
         if self.scanned_at.replace(self.now.steady).is_none() {

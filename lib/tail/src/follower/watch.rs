@@ -41,7 +41,8 @@ impl Follower {
             (Role::Carrier(_), _) if !file.is_listed() => Role::New(Start::Never, None),
             _ => Role::FRESH,
         };
-        self.is_scan_urgent |= has_left || file.role != role;
+        self.is_scan_urgent |=
+            has_left || file.role != role || matches!(change, Change::Rewritten(_));
         if let Role::Carrier(id) = role
             && let Some(log) = self.logs.get_mut(&id)
         {
@@ -69,15 +70,17 @@ impl Follower {
         let Some(file) = self.files.get(&identity) else { return };
         self.is_scan_urgent = true;
         // One that was about to begin a log keeps its rank, and an empty one may have got lines.
-        let (path, seen) = (file.content.path.clone(), file.seen);
+        let (path, nothing) = (file.content.path.clone(), Mark::default());
+        let is_newborn = matches!(file.role, Role::New(_, Some(_)));
         let unborn = match file.role {
-            Role::New(_, Some(rank)) => Some((rank, seen)),
-            Role::Empty | Role::FRESH => Some((self.new_id(), Mark::default())),
+            Role::New(_, Some(rank)) => Some(rank),
+            Role::Empty | Role::FRESH => Some(self.new_id()),
             _ => None,
         };
-        if let Some((id, seen)) = unborn {
-            let place = Place::Sought(Loss::new(Some(identity), seen));
-            self.logs.insert(id, Log::new(place, path, Mark::default(), seen, self.now.steady));
+        if let Some(id) = unborn {
+            let place = Place::Sought(Loss::new(Some(identity), nothing));
+            let log = Log::new(place, path, nothing, nothing, self.now.steady);
+            self.logs.insert(id, Log { is_newborn, ..log });
         }
         self.forget(identity, Place::Sought);
     }

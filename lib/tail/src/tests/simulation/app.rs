@@ -2,13 +2,14 @@
 
 use std::{
     collections::{BTreeSet, VecDeque},
+    io::Write,
     time::Duration,
 };
 
 use fastrand::Rng;
+use flate2::{Compression, write::GzEncoder};
 
 use super::volume::{Handle, Volume};
-use crate::tests::gzip;
 
 /// How long a writer may go on with a file that was rotated. A follower waits a minute.
 const LATEST: Duration = Duration::from_secs(20);
@@ -31,8 +32,8 @@ enum Step {
     Copy(String),
     Truncate(Handle),
     Compress(String),
-    /// Writes the rest of an archive, some bytes at a time.
-    Fill(Handle, Vec<u8>),
+    /// Compresses some more of a file, of which so much is done, into an archive.
+    Fill(String, usize, Box<GzEncoder<Vec<u8>>>),
     /// Its lines go on in that file, if any.
     Unlink(String, Option<Handle>),
 }
@@ -177,22 +178,25 @@ impl App {
                 self.offset *= usize::from(self.scheme == Scheme::CopyTruncateWithoutAppend);
             }
             Step::Compress(name) => {
-                let (plain, archive) = (volume.names[&name], volume.create(&format!("{name}.gz")));
-                let lines = volume.inodes[plain].lines.clone();
-                (volume.inodes[plain].copied_to, volume.inodes[archive].lines) = (lines.end, lines);
-                self.steps.push_front(Step::Unlink(name, Some(archive)));
-                self.steps.push_front(Step::Fill(archive, gzip(&volume.inodes[plain].bytes)));
+                volume.create(&format!("{name}.gz"));
+                let encoder = GzEncoder::new(Vec::new(), Compression::fast());
+                self.steps.push_front(Step::Fill(name, 0, Box::new(encoder)));
             }
-            Step::Fill(archive, mut bytes) => {
-                let rest = bytes.split_off(if rng.bool() {
-                    bytes.len()
+            Step::Fill(name, done, mut encoder) => {
+                let (plain, archive) = (volume.names[&name], volume.names[&format!("{name}.gz")]);
+                let (lines, rest) =
+                    (volume.inodes[plain].lines.clone(), &volume.inodes[plain].bytes[done..]);
+                let length = if rng.bool() { rest.len() } else { rng.usize(..=rest.len()) };
+                let is_last = length == rest.len();
+                encoder.write_all(&rest[..length]).unwrap();
+                if is_last { encoder.try_finish() } else { encoder.flush() }.unwrap();
+                volume.write(archive, 0, encoder.get_ref());
+                (volume.inodes[plain].copied_to, volume.inodes[archive].lines) = (lines.end, lines);
+                self.steps.push_front(if is_last {
+                    Step::Unlink(name, Some(archive))
                 } else {
-                    rng.usize(..=bytes.len())
+                    Step::Fill(name, done + length, encoder)
                 });
-                volume.write(archive, volume.inodes[archive].bytes.len(), &bytes);
-                if !rest.is_empty() {
-                    self.steps.push_front(Step::Fill(archive, rest));
-                }
             }
             Step::Unlink(name, archive) => {
                 let handle = volume.unlink(&name);

@@ -20,7 +20,9 @@ use fastrand::Rng;
 use volume::{Inode, Volume};
 use world::{Shared, World};
 
-use crate::{Follower, Lines, Past, Positions, Problem, Receipt, Settings, Time, Verdict};
+use crate::{
+    Fingerprint, Follower, Lines, Past, Positions, Problem, Receipt, Settings, Time, Verdict,
+};
 
 const SEEDS: Range<u64> = 0..500;
 const STEPS: usize = 300;
@@ -69,6 +71,7 @@ impl Simulation {
         let settings = Settings {
             descriptors: rng.choice([0, 100, 100, 100]).unwrap(),
             oldest_first: rng.u8(..8) == 0,
+            fingerprint: Fingerprint { lines: 3, ..Fingerprint::default() },
             ..super::settings()
         };
         Self {
