@@ -21,7 +21,7 @@ pub struct Log {
     pub cursor: Cursor,
     /// A place that every copy of it has, even one that is made just now.
     pub floor: Mark,
-    /// A place near its beginning, for a copy outside the selection, which no scan has seen coming.
+    /// Its end when it was found, for a copy outside the selection, which no scan has seen coming.
     pub first: Mark,
     pub has_copies: bool,
     /// No scan has ended since it was begun.

@@ -38,7 +38,7 @@ pub struct Checkpoint {
     /// A place that every copy has, unless that is `mark`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub floor: Option<Mark>,
-    /// A place near the beginning, for as long as `mark` is not after a line.
+    /// The log's end when it was found, for as long as `mark` is not after a line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first: Option<Mark>,
     /// Another file has taken over, so an unterminated last line is all that there will be.

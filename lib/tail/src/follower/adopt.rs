@@ -17,9 +17,6 @@ use crate::{
     name::{self, Clues},
 };
 
-/// How far in a log's `first` mark is, unless the log begins with a hole.
-const FIRST_BYTES: u64 = 64;
-
 /// The logs, by the keys that their copies have among their originals.
 type Names = foldhash::HashMap<u64, Vec<LogId>>;
 
@@ -117,9 +114,6 @@ impl Follower {
                 return Ok(());
             }
         };
-        let is_hole = file.content.read(0..2)?.iter().all(|byte| *byte == 0);
-        let first = if is_hole { file.seen.offset } else { file.seen.offset.min(FIRST_BYTES) };
-        let first = file.content.mark(first, 0)?.unwrap_or_default();
         if !file.content.has(&file.seen)? {
             self.look(identity, true);
             return Ok(());
@@ -128,7 +122,7 @@ impl Follower {
         let path = file.content.path.clone();
         let log = Log::new(Place::In(identity), path, mark, file.seen, self.now.steady);
         enter(names, id, &log, Some(file));
-        self.logs.insert(id, Log { first, is_newborn: true, ..log });
+        self.logs.insert(id, Log { first: file.seen, is_newborn: true, ..log });
         Ok(())
     }
 

@@ -14,7 +14,7 @@ mod scan;
 mod watch;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant, SystemTime},
@@ -76,7 +76,8 @@ pub struct Follower {
     rounds: VecDeque<Round>,
     /// The log whose archive is half read.
     unpacking: Option<LogId>,
-    interrupted: BTreeSet<(LogId, Ticket)>,
+    /// The chunks to read again, and whether that is too late for a follower that is stopping.
+    interrupted: BTreeMap<(LogId, Ticket), bool>,
     is_stopping: bool,
 
     chunks: Vec<Lines>,
@@ -166,7 +167,7 @@ impl Follower {
             troubled: HashSet::new(),
             rounds: VecDeque::new(),
             unpacking: None,
-            interrupted: BTreeSet::new(),
+            interrupted: BTreeMap::new(),
             is_stopping: false,
             chunks: Vec::new(),
             problems: Vec::new(),
@@ -183,7 +184,8 @@ impl Follower {
         self.logs.values_mut().for_each(|log| log.cursor = Cursor::new(&log.mark()));
     }
 
-    /// From the next poll, reads only what the next run could not: deleted files, to their ends.
+    /// From the next poll, reads only what is interrupted by now, and what the next run could not:
+    /// deleted files, to their ends.
     pub fn stop(&mut self) {
         (self.is_stopping, self.is_scan_urgent) = (true, true);
         self.rounds.clear();

@@ -42,7 +42,7 @@ impl Follower {
         let Some(log) = self.logs.get_mut(&id) else { return };
         match verdict {
             Verdict::Delivered => log.watermark.settle(ticket),
-            Verdict::Interrupted => _ = self.interrupted.insert((id, ticket)),
+            Verdict::Interrupted => _ = self.interrupted.insert((id, ticket), self.is_stopping),
             Verdict::Failed { line } => {
                 let file = log.carrier().and_then(|identity| self.files.get_mut(&identity));
                 let Some((file, range)) = file.zip(log.watermark.unsettled(ticket)) else { return };
@@ -151,15 +151,15 @@ impl Follower {
     /// Reads the first interrupted chunk that can be, and returns whether there was one.
     fn read_again(&mut self) -> bool {
         let is_deselected = |log: &Log| log.loss().is_some_and(|loss| loss.is_deselected);
-        let is_due = |(id, _): &&(LogId, Ticket)| {
-            let log = self.logs.get(id).filter(|_| !self.is_stopping);
+        let is_due = |((id, _), is_late): &(&(LogId, Ticket), &bool)| {
+            let log = self.logs.get(id).filter(|_| !(self.is_stopping && **is_late));
             log.is_some_and(|log| !is_deselected(log))
         };
-        let Some(&(id, ticket)) = self.interrupted.iter().find(is_due) else { return false };
+        let Some((&(id, ticket), _)) = self.interrupted.iter().find(is_due) else { return false };
         let reread = self.reread(id, ticket);
         let carrier = self.logs.get(&id).and_then(Log::carrier);
         match reread {
-            Ok(true) => return self.interrupted.remove(&(id, ticket)),
+            Ok(true) => return self.interrupted.remove(&(id, ticket)).is_some(),
             Ok(false) => {}
             Err(error) => _ = carrier.map(|identity| self.fail(identity, error)),
         }
@@ -192,7 +192,7 @@ impl Follower {
                     let cuts = syntax.cut(dialect, (from, None), bytes, Ending::Log)?.finished;
                     texts = cuts.into_iter().map(|cut| cut.texts).collect();
                 }
-                if !self.interrupted.iter().any(|other| other.0 == id && other.1 != ticket) {
+                if !self.interrupted.keys().any(|other| other.0 == id && other.1 != ticket) {
                     file.content.rest();
                 }
             }

@@ -198,7 +198,12 @@ impl Follower {
             }
         }
 
-        let mut found = Some(false);
+        // Those that an earlier pass has opened may have been half written.
+        let opened =
+            self.files.iter().filter(|(_, file)| file.role == Role::New(Start::Never, None));
+        let opened: Vec<_> = opened.map(|(identity, _)| *identity).collect();
+        let mut found =
+            Some(opened.into_iter().filter(|identity| self.look(*identity, false)).count() > 0);
         for directory in directories {
             let entries = self.fs.read_dir(&directory).unwrap_or_else(|error| {
                 found = found.filter(|_| !is_shortage(&error));
