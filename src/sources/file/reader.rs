@@ -9,9 +9,13 @@ use tokio::{
 };
 use vector_gcp_component::Context;
 use vector_gcp_source::Chunk;
-use vector_gcp_tail::{Follower, Problem, Time};
+use vector_gcp_tail::{Follower, Lines, Problem, Time};
 
 use super::{chunks::Packer, config::Setup, state::State};
+
+/// Short turns are taken together, up to these limits, to save handing each over.
+const TURNS: usize = 64;
+const BYTES: usize = 64 << 10;
 
 pub struct Reader {
     setup: Arc<Setup>,
@@ -62,10 +66,11 @@ impl Reader {
             }
             if now.steady >= poll_at {
                 let pause = follower.poll(now);
-                (poll_at, may_have_more) = (Instant::now() + pause, true);
+                // However slow the disk, polling takes at most half of the time.
+                (poll_at, may_have_more) = (Instant::now() + pause.max(now.steady.elapsed()), true);
                 self.lag.set(follower.lag() as f64);
             }
-            let turn = room.take().map(|room: Permit<'_, _>| (room, follower.read()));
+            let turn = room.take().map(|room: Permit<'_, _>| (room, take_turns(follower)));
             self.report(follower);
             drop(following);
 
@@ -103,4 +108,15 @@ impl Reader {
             self.state.store.note_change();
         }
     }
+}
+
+/// None if there is nothing to read.
+fn take_turns(follower: &mut Follower) -> Option<Vec<Lines>> {
+    let mut taken = follower.read()?;
+    for _ in 1..TURNS {
+        let bytes: usize = taken.iter().map(|lines| lines.frames.bytes.len()).sum();
+        let Some(more) = (bytes < BYTES).then(|| follower.read()).flatten() else { break };
+        taken.extend(more);
+    }
+    Some(taken)
 }

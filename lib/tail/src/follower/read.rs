@@ -148,24 +148,25 @@ impl Follower {
         Ok(if is_done { Outcome::Done } else { Outcome::More })
     }
 
-    /// Reads the first interrupted chunk that can be, and returns whether there was one.
+    /// Reads the first interrupted chunk that can be, and returns whether there was one. What comes
+    /// after one that cannot be waits with it for the next poll.
     fn read_again(&mut self) -> bool {
-        let is_deselected = |log: &Log| log.loss().is_some_and(|loss| loss.is_deselected);
-        let is_due = |((id, _), is_late): &(&(LogId, Ticket), &bool)| {
-            let log = self.logs.get(id).filter(|_| !(self.is_stopping && **is_late));
-            log.is_some_and(|log| !is_deselected(log))
-        };
-        let Some((&(id, ticket), _)) = self.interrupted.iter().find(is_due) else { return false };
-        let reread = self.reread(id, ticket);
-        let carrier = self.logs.get(&id).and_then(Log::carrier);
-        match reread {
-            Ok(true) => return self.interrupted.remove(&(id, ticket)).is_some(),
-            Ok(false) => {}
-            Err(error) => _ = carrier.map(|identity| self.fail(identity, error)),
+        let mut blocked = Vec::new();
+        for ((id, ticket), is_late) in self.interrupted.clone() {
+            let Some(log) = self.logs.get(&id) else { continue };
+            let (series, carrier) = (self.series(log.name.series), log.carrier());
+            let is_deselected = log.loss().is_some_and(|loss| loss.is_deselected);
+            if is_deselected || (self.is_stopping && is_late) || blocked.contains(&series) {
+                continue;
+            }
+            match self.reread(id, ticket) {
+                Ok(true) => return self.interrupted.remove(&(id, ticket)).is_some(),
+                Ok(false) => {}
+                Err(error) => _ = carrier.map(|identity| self.fail(identity, error)),
+            }
+            blocked.push(series);
+            self.rounds.retain(|round| round.series != series);
         }
-        // What comes after it waits with it for the next poll.
-        let series = self.logs.get(&id).map(|log| self.series(log.name.series));
-        self.rounds.retain(|round| Some(round.series) != series);
         false
     }
 

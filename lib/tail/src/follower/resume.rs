@@ -37,8 +37,11 @@ enum Fit {
 impl Follower {
     /// Returns whether every file stayed where it was meanwhile.
     pub(super) fn resume(&mut self) -> bool {
-        let (mut claims, mut is_steady) = (Vec::new(), true);
-        for (id, identity) in self.pairs() {
+        let (mut claims, mut is_steady, (pairs, errors)) = (Vec::new(), true, self.pairs());
+        for (identity, error) in errors {
+            is_steady &= !self.fail(identity, error);
+        }
+        for (id, identity) in pairs {
             let Some(log) = self.logs.get(&id) else { continue };
             let Some(loss) = self.loss(log) else { continue };
             let Some(file) = self.files.get_mut(&identity) else { continue };
@@ -73,8 +76,10 @@ impl Follower {
         log.loss().or(deleted.map(|file| Loss::new(None, file.seen)))
     }
 
-    /// Each such log, with each free file that is its inode or begins as it does.
-    fn pairs(&mut self) -> Vec<(LogId, Identity)> {
+    /// Each such log, with each free file that is its inode or begins as it does; and the files
+    /// that could not be read.
+    fn pairs(&mut self) -> (Vec<(LogId, Identity)>, Vec<(Identity, io::Error)>) {
+        let mut errors = Vec::new();
         let (mut pairs, mut by_head) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         let is_free = |file: &File| matches!(file.role, Role::New(..) | Role::Copy(_));
         for (&id, log) in &self.logs {
@@ -88,8 +93,9 @@ impl Follower {
         }
         if !by_head.is_empty() && self.settings.fingerprint.strategy == Strategy::Checksum {
             for (&identity, file) in self.files.iter_mut().filter(|(_, file)| is_free(file)) {
-                // One that cannot be read has no pairs, and is reported when it is adopted.
-                let first = file.content.read(mark::head(u64::MAX)).unwrap_or_default();
+                let first = file.content.read(mark::head(u64::MAX));
+                let first =
+                    first.map_err(|error| errors.push((identity, error))).unwrap_or_default();
                 file.content.rest();
                 let ids = mark::heads(&first).filter_map(|head| by_head.get(&head)).flatten();
                 pairs.extend(ids.map(|id| (*id, identity)));
@@ -97,7 +103,7 @@ impl Follower {
         }
         pairs.sort_unstable();
         pairs.dedup();
-        pairs
+        (pairs, errors)
     }
 
     /// Returns whether the log now goes on in the file, which has it as far as `reach`.
