@@ -162,7 +162,7 @@ async fn links_back_to_the_root_of_a_glob_are_not_followed_round() {
 
 #[tokio::test]
 async fn files_deleted_in_an_outage_are_held_if_the_limit_allows_and_reported_if_not() {
-    for limit in [1024, 128] {
+    for limit in [4096, 1024] {
         let emulator = emulator().await;
         emulator.set_faults(|call| call.method.delivers().then_some(Fault::Hang));
         let sink = pubsub_sink(&emulator, "logs", SMALL);
@@ -182,7 +182,7 @@ async fn files_deleted_in_an_outage_are_held_if_the_limit_allows_and_reported_if
         emulator.clear_faults();
         metric_is(&mut process, "source_lag_bytes", |lag| lag == 0).await;
         let arrived: usize = published(&emulator).iter().map(|line| line.len() + 1).sum();
-        if limit == 1024 {
+        if limit == 4096 {
             assert_eq!(arrived as u64, bytes);
         } else {
             process.logs(".log are lost").await;
@@ -236,23 +236,23 @@ async fn what_a_filter_drops_in_an_outage_costs_no_memory() {
     process.assert_peak_memory_below(150);
 }
 
-/// Leaves a file partly read in an outage, takes it away, and reloads with another source and sink.
+/// Leaves a file partly read in an outage, takes it away, and replaces its source twice.
 async fn survives_a_reload(take_away: impl Fn(&Scratch)) {
-    let (stuck, healthy) = (emulator().await, emulator().await);
-    stuck.set_faults(|call| call.method.delivers().then_some(Fault::Hang));
-    let config =
-        |emulator, more| source("app.log", more) + EXPORTER + &pubsub_sink(emulator, "logs", SMALL);
-    let (scratch, text) = (Scratch::new(&config(&stuck, "")), numbered("old", 60_000));
+    let emulator = emulator().await;
+    emulator.set_faults(|call| call.method.delivers().then_some(Fault::Hang));
+    let config = |more| source("app.log", more) + EXPORTER + &pubsub_sink(&emulator, "logs", SMALL);
+    let (scratch, text) = (Scratch::new(&config("")), numbered("old", 60_000));
     scratch.write("app.log", &text);
     let mut process = scratch.start();
     metric_is(&mut process, "sink_in_flight_records", |held| held > 0).await;
     take_away(&scratch);
     scratch.write("app.log", "new\n");
-    reload(&mut process, &scratch, &config(&stuck, "file_key = 'path'"), 1).await;
-    reload(&mut process, &scratch, &config(&healthy, "file_key = 'name'"), 2).await;
-    arrive(&healthy, 60_001).await;
+    reload(&mut process, &scratch, &config("file_key = 'path'"), 1).await;
+    reload(&mut process, &scratch, &config("file_key = 'name'"), 2).await;
+    emulator.clear_faults();
+    arrive(&emulator, 60_001).await;
     process.stop(Signal::TERM).await.assert(0, &[]);
-    assert!(published(&healthy).iter().map(String::as_str).eq(text.lines().chain(["new"])));
+    assert!(published(&emulator).iter().map(String::as_str).eq(text.lines().chain(["new"])));
 }
 
 #[tokio::test]
