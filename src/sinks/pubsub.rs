@@ -200,12 +200,18 @@ impl PubSub {
                 ));
             }
         }
-        self.encoder
-            .encode(event, draft.data())
-            .map_err(|error| event_error(event, "encoding", error))?;
-        // An empty line is nothing to send, but a message whose fields are all zero is an event.
-        if draft.is_empty() && !self.encoder.is_binary() {
-            draft.skip();
+        let encode = |encoder: &Encoder, draft: &mut Draft| {
+            encoder
+                .encode(event, draft.data())
+                .map_err(|error| event_error(event, "encoding", error))
+        };
+        encode(&self.encoder, draft)?;
+        // Pub/Sub takes no empty message. An empty line is nothing to send, but a record whose
+        // fields are all zero is an event.
+        match (draft.is_empty(), self.encoder.is_binary()) {
+            (true, true) => encode(&self.encoder.clone().with_zeros(), draft)?,
+            (true, false) => draft.skip(),
+            (false, _) => {}
         }
         Ok(())
     }

@@ -146,11 +146,19 @@ async fn from_json(encoding: &str, events: &[&str]) -> (Vec<String>, String) {
 }
 
 #[tokio::test]
-async fn json_names_and_integers_past_i64_reach_protobuf_and_an_empty_message_is_not_lost() {
+async fn json_names_and_integers_past_i64_reach_protobuf() {
     let encoding = options("protobuf", "cases.All").replace(" }", ", use_json_names = true }");
-    let events = [r#"{"boxedU64":18446744073709551615}"#, r#"{"i32":0}"#];
+    let events = [r#"{"boxedU64":18446744073709551615}"#, r#"{"boxedU64":"18446744073709551616"}"#];
     let (payloads, reasons) = from_json(&encoding, &events).await;
+    assert!(reasons.contains("field `boxedU64`"), "{reasons}");
     assert_eq!(payloads, ["ba020b08ffffffffffffffffff01"]);
+}
+
+#[tokio::test]
+async fn a_message_of_zeros_is_published_and_one_without_any_field_fails() {
+    let events = [r#"{"i32":0}"#, r#"{"other":1}"#];
+    let (payloads, reasons) = from_json(&options("protobuf", "cases.All"), &events).await;
+    assert_eq!(payloads, ["0800"]);
     assert!(reasons.contains("needs data or an attribute"), "{reasons}");
 }
 

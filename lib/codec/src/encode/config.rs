@@ -153,6 +153,7 @@ impl EncodingConfig {
             format,
             projection,
             all_tag_values: self.metric_tag_values == MetricTagValues::Full,
+            writes_zeros: false,
             limit: MAX_BYTES,
         })
     }

@@ -40,6 +40,7 @@ pub struct Encoder {
     format: Format,
     projection: Projection,
     all_tag_values: bool,
+    writes_zeros: bool,
     limit: usize,
 }
 
@@ -61,6 +62,11 @@ impl Encoder {
     /// Gives up on an event once it has taken more than `bytes`.
     pub fn with_limit(self, bytes: usize) -> Self {
         Self { limit: bytes.min(MAX_BYTES), ..self }
+    }
+
+    /// Under `protobuf`, also writes the zeros that proto3 leaves out. Readers see the same message.
+    pub fn with_zeros(self) -> Self {
+        Self { writes_zeros: true, ..self }
     }
 
     /// Appends the event. After an error, `out` may end in part of it.
@@ -127,7 +133,9 @@ impl Encoder {
             }
             Format::Logfmt => logfmt::write(&event.value(), out)?,
             Format::Csv(csv) => csv.write(event, out)?,
-            Format::Protobuf(schema, times) => protobuf::write(schema, *times, event, out)?,
+            Format::Protobuf(schema, times) => {
+                protobuf::write(schema, *times, self.writes_zeros, event, out)?
+            }
             Format::Avro(schema, times) => avro::write(schema, *times, event, out)?,
         }
         Ok(())

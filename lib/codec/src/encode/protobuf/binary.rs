@@ -23,10 +23,11 @@ const MAX_DEPTH: usize = 100;
 pub(in crate::encode) fn write(
     schema: &Schema,
     timestamps: TimestampFormat,
+    writes_zeros: bool,
     event: &Event,
     out: &mut Capped<'_>,
 ) -> Result {
-    let mut writer = Writer { schema, timestamps, out, depth: 0 };
+    let mut writer = Writer { schema, timestamps, writes_zeros, out, depth: 0 };
     match &schema[schema.root] {
         message @ Message { known: None, .. } if event.is_object() => {
             writer.fields(message, Fields::Event(event))
@@ -39,6 +40,7 @@ pub(in crate::encode) fn write(
 struct Writer<'a, 'o> {
     schema: &'a Schema,
     timestamps: TimestampFormat,
+    writes_zeros: bool,
     out: &'a mut Capped<'o>,
     depth: usize,
 }
@@ -237,7 +239,9 @@ impl Writer<'_, '_> {
     ) -> Result {
         let value = self.timestamps.of(value)?;
         match scalar.convert(&value).ok_or_else(|| misfit(scalar, &value))? {
-            primitive if label == Label::Implicit && primitive.is_zero() => Ok(()),
+            primitive if label == Label::Implicit && primitive.is_zero() && !self.writes_zeros => {
+                Ok(())
+            }
             primitive => self.primitive(number, scalar, &primitive),
         }
     }
