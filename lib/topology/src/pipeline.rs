@@ -99,8 +99,10 @@ impl Pipeline {
                     can_be_abandoned: live.can_be_abandoned && can_be_abandoned(config, at),
                     ..live
                 })),
-                Next::New { predecessor, live, task } => {
+                Next::New { predecessor, mut live, task } => {
                     if let Some(replaced) = predecessor.and_then(|at| earlier[at].take()) {
+                        // It inherits events that may be the only copies.
+                        live.can_be_abandoned &= replaced.can_be_abandoned;
                         replaced.shutdown.retire(Retirement::Replaced);
                     }
                     self.spawn(component, &live, task);

@@ -228,6 +228,19 @@ async fn a_stuck_sink_without_a_successor_gives_its_events_back_at_the_limit() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_removed_sink_is_not_given_up_with_events_that_its_predecessor_had_acknowledged() {
+    let mut run = Run::start(&sink("out", "in", "is_stuck = true, acknowledgements = false")).await;
+    assert!(run.send(1).await.await.is_delivered());
+    run.notes_after(SECOND).await;
+    run.reload(&sink("out", "in", "is_stuck = true")).await;
+    run.notes_after(SECOND).await;
+    run.reload(&sink("out", "in", "").replace("note", "other")).await;
+    run.notes_after(DRAIN * 2).await;
+    run.pipeline.shutdown().stop_program();
+    assert!(!run.pipeline.wait().await, "the stop hides that an event was not delivered");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_kept_event_is_acknowledged_with_what_was_made_from_it_even_at_a_stop() {
     let sum = "transforms.sum = { type = 'sum', inputs = ['in'] }\n".to_owned();
     let mut run = Run::start(&(sum.clone() + &sink("out", "sum", "name = 'a'"))).await;
