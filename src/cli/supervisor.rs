@@ -48,7 +48,10 @@ impl Supervisor {
 
     /// Makes the pipeline that of `config`, or leaves it as it is. Cancel-safe.
     pub async fn apply(&mut self, config: &Config) -> Result<(), Exit> {
-        self.try_apply(config).await.map_err(|error| Exit::Config.because(error))?;
+        if let Err(error) = self.try_apply(config).await {
+            self.pipeline.forget_refused(config);
+            return Err(Exit::Config.because(error));
+        }
         orphans::find(config).iter().for_each(|orphan| tracing::warn!("{orphan}"));
         Ok(())
     }

@@ -154,3 +154,35 @@ async fn a_port_that_cannot_be_had_refuses_the_reload_and_changes_nothing() {
     client.post("a").await.assert(200, "");
     assert!(emulator.messages_in(crate::support::TOPIC).len() == 1);
 }
+
+#[tokio::test]
+async fn no_metric_tells_of_a_refused_config_or_of_a_sinks_earlier_type() {
+    let console = |id: &str, most: u64| {
+        let sink = "type = 'console'\ninputs = ['in']\nencoding.codec = 'text'";
+        format!("[sinks.{id}]\n{sink}\nbuffer.max_events = {most}\n")
+    };
+    let emulator = emulator().await;
+    let kept = format!("{}\n{EXPORTER}flush_period_secs = 1\n", http_source(""));
+    let scratch = Scratch::new(&(kept.clone() + &console("out", 10)));
+    let mut process = scratch.start();
+    let (client, page) =
+        (client_of(&mut process, "in").await, client_of(&mut process, "page").await);
+
+    let taken = emulator.address();
+    let last =
+        format!("[sinks.z]\ntype = 'prometheus_exporter'\ninputs = ['own']\naddress = '{taken}'");
+    scratch.configure(&[kept.clone(), console("ghost", 1), console("out", 77), last].concat());
+    process.signal(Signal::HUP);
+    process.logs("the old one goes on").await;
+    client.post("a").await.assert(200, "");
+    Page::when(&page, "the old config's series", |page| {
+        ["component_sent_events_total", "buffer_max_size_events"].map(|it| page.of_sink(it))
+            == [1, 10]
+            && !page.0.contains("\"ghost\"")
+    })
+    .await;
+
+    let file = console("out", 5).replace("'console'", "'file'\npath = 'out.log'");
+    reload(&mut process, &scratch, &(kept + &file), 1).await;
+    Page::when(&page, "the end of the series", |page| !page.0.contains("\"console\"")).await;
+}

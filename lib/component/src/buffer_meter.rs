@@ -22,6 +22,7 @@ struct Shared {
     discarded: Flow,
     events: Level,
     bytes: Level,
+    _limits: Vec<Level>,
 }
 
 #[derive(Debug)]
@@ -40,12 +41,12 @@ impl BufferMeter {
             (config.max_events, ["buffer_max_size_events", "buffer_max_event_size"]),
             (config.max_size, ["buffer_max_size_bytes", "buffer_max_byte_size"]),
         ];
-        for (limit, names) in limits {
-            if let Some(limit) = limit {
-                gauges(names).iter().for_each(|gauge| gauge.set(limit.get() as f64));
-            }
-        }
         let level = |names| Level { gauges: gauges(names), share: AtomicI64::new(0) };
+        let limits = limits.into_iter().filter_map(|(limit, names)| {
+            let (limit, level) = (limit?.get(), level(names));
+            level.set(limit.try_into().unwrap_or(i64::MAX));
+            Some(level)
+        });
         let flow = |events, bytes| meter.flow(events, bytes, &labels[..2]);
         Self(Arc::new(Shared {
             meter: meter.clone(),
@@ -58,6 +59,7 @@ impl BufferMeter {
             ),
             events: level(["buffer_size_events", "buffer_events"]),
             bytes: level(["buffer_size_bytes", "buffer_byte_size"]),
+            _limits: limits.collect(),
         }))
     }
 

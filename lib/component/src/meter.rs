@@ -33,10 +33,18 @@ pub struct Sizing(Arc<AtomicBool>);
 impl Meter {
     /// The meter of one component.
     pub fn new(id: &str, kind: Kind, type_name: &'static str) -> Self {
-        let labels =
-            [("component_id", id), ("component_kind", kind.name()), ("component_type", type_name)];
+        let labels = Self::identity(id, kind, type_name);
         let labels = labels.map(|(name, value)| Label::new(name, value.to_owned())).into();
         Self { id: id.into(), telemetry: Arc::new(Telemetry { labels, destination_label: None }) }
+    }
+
+    /// The names and values of the labels that such a component's metrics have.
+    pub fn identity<'a>(
+        id: &'a str,
+        kind: Kind,
+        type_name: &'a str,
+    ) -> [(&'static str, &'a str); 3] {
+        [("component_id", id), ("component_kind", kind.name()), ("component_type", type_name)]
     }
 
     /// The component's id.

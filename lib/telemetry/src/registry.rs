@@ -77,9 +77,7 @@ impl Registry {
 
     /// The sum of the counters and gauges of this name that have all these labels.
     pub fn total(&self, name: &str, labels: &[(&str, &str)]) -> u64 {
-        let is_wanted = |(key, _): &(Key, _)| {
-            key.name() == name && labels.iter().all(|(tag, value)| self.has(key, tag, value))
-        };
+        let is_wanted = |(key, _): &(Key, _)| key.name() == name && self.has(key, labels);
         let number = |(_, value)| match value {
             MetricValue::Counter { value } | MetricValue::Gauge { value } => value as u64,
             _ => 0,
@@ -87,17 +85,20 @@ impl Registry {
         self.numbers().into_iter().filter(is_wanted).map(number).sum()
     }
 
-    /// Removes the series of a component that has stopped. Handles to them go on working, unseen,
-    /// so call this before a successor with the same id takes its own.
-    pub fn forget(&self, component_id: &str) {
-        let stays = |key: &Key| !self.has(key, "component_id", component_id);
+    /// Removes the series that have all these labels. Handles to them go on working, unseen, so
+    /// call this before another component takes the same ones.
+    pub fn forget(&self, labels: &[(&str, &str)]) {
+        let stays = |key: &Key| !self.has(key, labels);
         self.series.retain_counters(|key, _| stays(key));
         self.series.retain_gauges(|key, _| stays(key));
         self.series.retain_histograms(|key, _| stays(key));
     }
 
-    fn has(&self, key: &Key, tag: &str, value: &str) -> bool {
-        key.labels().any(|label| label.key() == tag && label.value() == self.secrets.scrub(value))
+    fn has(&self, key: &Key, labels: &[(&str, &str)]) -> bool {
+        labels.iter().all(|(tag, value)| {
+            key.labels()
+                .any(|label| label.key() == *tag && label.value() == self.secrets.scrub(value))
+        })
     }
 
     fn numbers(&self) -> Vec<(Key, MetricValue)> {
@@ -181,7 +182,7 @@ mod tests {
         });
         assert_eq!(registry.total("sent", &[]), 4);
         assert_eq!(registry.total("held", &[("component_id", "gone")]), 5);
-        registry.forget("gone");
+        registry.forget(&[("component_id", "gone")]);
         assert_eq!(["sent", "held", "sizes"].map(|name| named(&registry, name).len()), [1; 3]);
         assert_eq!(registry.total("sent", &[("component_id", "kept")]), 2);
     }

@@ -38,14 +38,28 @@ pub struct Pipeline {
     limits: Limits,
     shutdown: Shutdown,
     live: Vec<Live>,
-    /// The ids of the present config, stateless transforms included.
-    ids: Vec<String>,
-    /// Those of retired components too. Each gives its component's id.
-    tasks: JoinSet<String>,
+    /// Those of the present config, stateless transforms included.
+    series: Vec<Series>,
+    /// Those of retired components too.
+    tasks: JoinSet<Series>,
     /// Counts the outputs of sources that may still send.
     intakes: TaskTracker,
     /// When the stop was first noticed.
     stopping_since: Option<Instant>,
+}
+
+/// The labels that tell one component's metrics from another's.
+#[derive(PartialEq, Eq)]
+struct Series {
+    id: String,
+    kind: Kind,
+    type_name: &'static str,
+}
+
+impl Series {
+    fn of(component: &Component) -> Self {
+        Self { id: component.id.clone(), kind: component.kind, type_name: component.type_name }
+    }
 }
 
 /// A component of the next config whose `start` has succeeded.
@@ -61,8 +75,18 @@ impl Pipeline {
         let host = Host { workers: Workers::new(limits.threads), ..Host::default() };
         let (shutdown, intakes) = (Shutdown::default(), TaskTracker::new());
         intakes.close();
-        let (live, ids, tasks) = (Vec::new(), Vec::new(), JoinSet::new());
-        Self { host, registry, limits, shutdown, live, ids, tasks, intakes, stopping_since: None }
+        let (live, series, tasks) = (Vec::new(), Vec::new(), JoinSet::new());
+        Self {
+            host,
+            registry,
+            limits,
+            shutdown,
+            live,
+            series,
+            tasks,
+            intakes,
+            stopping_since: None,
+        }
     }
 
     /// The program's shutdown.
@@ -112,9 +136,14 @@ impl Pipeline {
         }
         earlier.into_iter().flatten().for_each(|removed| self.remove(removed));
 
-        let ids = config.components.iter().map(|component| component.id.clone()).collect();
-        std::mem::replace(&mut self.ids, ids).iter().for_each(|id| self.forget_if_gone(id));
+        let series = config.components.iter().map(Series::of).collect();
+        std::mem::replace(&mut self.series, series).iter().for_each(|it| self.forget_if_gone(it));
         Ok(())
+    }
+
+    /// Removes the metrics that were made for a config which was then refused.
+    pub fn forget_refused(&self, config: &Config) {
+        config.components.iter().for_each(|it| self.forget_if_gone(&Series::of(it)));
     }
 
     /// Waits for every task, and returns false if the stop took longer than its limit. Cancel-safe.
@@ -126,7 +155,7 @@ impl Pipeline {
             tokio::select! {
                 ended = self.tasks.join_next() => match ended {
                     None => return true,
-                    Some(id) => id.iter().for_each(|id| self.forget_if_gone(id)),
+                    Some(series) => series.iter().for_each(|it| self.forget_if_gone(it)),
                 },
                 () = self.intakes.wait(), if has_inlets => {
                     self.live.iter_mut().for_each(|live| live.inlet = None);
@@ -181,7 +210,7 @@ impl Pipeline {
     }
 
     fn spawn(&mut self, component: &Component, live: &Live, task: Task) {
-        let (id, name) = (component.id.clone(), component.name());
+        let (series, name) = (Series::of(component), component.name());
         let (shutdown, abandon) = (live.shutdown.clone(), live.abandon.clone());
         let task = AssertUnwindSafe(task.instrument(component.span())).catch_unwind();
         self.tasks.spawn(async move {
@@ -198,7 +227,7 @@ impl Pipeline {
                     }
                 }
             }
-            id
+            series
         });
     }
 
@@ -209,9 +238,9 @@ impl Pipeline {
         }
     }
 
-    fn forget_if_gone(&self, id: &String) {
-        if !self.ids.contains(id) {
-            self.registry.forget(id);
+    fn forget_if_gone(&self, series @ Series { id, kind, type_name }: &Series) {
+        if !self.series.contains(series) {
+            self.registry.forget(&Meter::identity(id, *kind, type_name));
         }
     }
 }
