@@ -87,8 +87,7 @@ pub(super) async fn run(
         Terms { files, invocation, allow_empty, require_healthy },
         Limits { descriptors: tuning::raise_descriptor_limit(), threads, drain },
     );
-    let config = supervisor.load()?;
-    signals.watch(&config);
+    let config = supervisor.load(&mut signals)?;
     // Credentials and health checks can take a while, and nothing has been read yet.
     tokio::select! {
         applied = supervisor.apply(&config) => applied?,

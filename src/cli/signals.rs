@@ -14,7 +14,6 @@ use tokio::{
     time::{Interval, MissedTickBehavior},
 };
 use vector_gcp_config::Loader;
-use vector_gcp_topology::Config;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Interruption {
@@ -64,11 +63,10 @@ impl Signals {
         }
     }
 
-    /// Makes `--watch-config` notice the files that the config's components were made from too.
-    pub fn watch(&mut self, config: &Config) {
+    /// Makes `--watch-config` notice these files too.
+    pub fn watch(&mut self, files: BTreeSet<PathBuf>) {
         let Some(watcher) = &mut self.watcher else { return };
-        let files = config.components.iter().flat_map(|component| &component.files);
-        files.for_each(|path| watcher.add(path.clone()));
+        files.into_iter().for_each(|path| watcher.add(path));
     }
 
     /// As [`next`](Self::next), but a request to reload is kept for later.

@@ -37,8 +37,11 @@ impl Supervisor {
         Self { terms, pipeline, api, checks: None }
     }
 
-    pub fn load(&self) -> Result<Config, Exit> {
-        let config = self.terms.files.load(Secrets::Resolve, self.terms.invocation.clone())?;
+    /// The files that the config names are watched even if it is refused, which may be for them.
+    pub fn load(&self, signals: &mut Signals) -> Result<Config, Exit> {
+        let config = self.terms.files.load(Secrets::Resolve, self.terms.invocation.clone());
+        signals.watch(self.terms.invocation.files.all());
+        let config = config?;
         if !(self.terms.allow_empty && config.components.is_empty()) {
             config.require_pipeline().map_err(reject)?;
         }
@@ -109,8 +112,7 @@ impl Supervisor {
 
     /// Whatever is wrong with the new config, the old one runs on. Returns a signal that came first.
     async fn reload(&mut self, config: &mut Config, signals: &mut Signals) -> Option<Ending> {
-        if let Ok(next) = self.load() {
-            signals.watch(&next);
+        if let Ok(next) = self.load(signals) {
             let applied = tokio::select! {
                 applied = self.apply(&next) => applied,
                 ending = signals.next_to_end() => return Some(ending),

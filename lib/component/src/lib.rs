@@ -30,8 +30,8 @@ pub use context::{Context, Host, RunKind};
 pub use kind::Kind;
 pub use meter::{Flow, Meter, Sizing};
 pub use options::{
-    Api, BufferConfig, BufferKind, Globals, Healthchecks, Inputs, Invocation, Options, SinkOptions,
-    SourceOptions, Switch, Timezone, WhenFull, WildcardMatching,
+    Api, BufferConfig, BufferKind, Globals, Healthchecks, Inputs, Invocation, NamedFiles, Options,
+    SinkOptions, SourceOptions, Switch, Timezone, WhenFull, WildcardMatching,
 };
 pub use output::{Inlet, Output, Prepared, WeakOutput};
 pub use queue::{Input, Packed, Parcel};

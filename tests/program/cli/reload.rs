@@ -54,6 +54,19 @@ async fn a_vrl_file_is_watched_too() {
 }
 
 #[tokio::test]
+async fn a_vrl_file_for_which_a_config_was_refused_is_watched_too() {
+    let scratch = Scratch::new(&prefixing(""));
+    let mut process = start(&scratch, &["--watch-config"], "a\n").await;
+    let remap = "[transforms.set]\ntype = 'remap'\ninputs = ['in']\nfile = 'late.vrl'\n";
+    scratch.configure(&[STDIN, remap, &console("set")].concat());
+    process.logs("the old one goes on").await;
+    scratch.write("late.vrl", ".message = 1");
+    process.logs(RELOADED).await;
+    process.feed("b\n").await;
+    assert_eq!(process.finish().await.assert(0, &[]).stdout, "a\n1\n");
+}
+
+#[tokio::test]
 async fn a_stream_arrives_whole_and_in_order_through_many_reloads() {
     let scratch = Scratch::new(&prefixing(""));
     let mut process = start(&scratch, &[], "first\n").await;

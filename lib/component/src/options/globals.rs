@@ -14,7 +14,7 @@ use vector_gcp_telemetry::Registry;
 use vrl::compiler::TimeZone;
 
 use super::{
-    Switch,
+    NamedFiles, Switch,
     unsupported::{ignore, refuse},
 };
 
@@ -63,6 +63,8 @@ pub struct Invocation {
     pub emulation: Option<(SocketAddr, PathBuf)>,
     /// Those of every config that this process has loaded.
     pub secrets: Secrets,
+    /// What the components of those configs are made from, even if they were refused.
+    pub files: NamedFiles,
     /// Every metric of the process.
     pub registry: Registry,
 }
@@ -169,6 +171,7 @@ impl Default for Invocation {
             max_decompressed_bytes: 100 << 20,
             emulation: None,
             secrets: Secrets::default(),
+            files: NamedFiles::default(),
             registry: Registry::new(Secrets::default()),
         }
     }

@@ -3,9 +3,11 @@
 mod checks;
 mod common;
 mod globals;
+mod named_files;
 mod section;
 mod unsupported;
 
 pub use common::{BufferConfig, BufferKind, Inputs, SinkOptions, SourceOptions, Switch, WhenFull};
 pub use globals::{Api, Globals, Healthchecks, Invocation, Timezone, WildcardMatching};
+pub use named_files::NamedFiles;
 pub use section::Options;

@@ -22,8 +22,6 @@ pub struct Component {
     pub inputs: Vec<Port>,
     /// Defaults, unless it is a sink.
     pub sink: SinkOptions,
-    /// The files that it is made from, besides the config.
-    pub files: Vec<PathBuf>,
     /// For pointing diagnostics at its options.
     pub node: Node,
     /// Of all that it is made from but its inputs.

@@ -122,7 +122,9 @@ fn load(
     if kind == Kind::Sink {
         options.sink = SinkOptions::load(&mut options)?;
     }
-    let role = load(&mut options)?;
+    let role = load(&mut options);
+    globals.invocation.files.add(&options.files);
+    let role = role?;
 
     let Options { node, sink, files, .. } = options;
     if sink.buffer.kind == BufferKind::Disk
@@ -135,7 +137,7 @@ fn load(
     }
     files.iter().for_each(|file| content(file).hash(&mut digest));
     let (inputs, patterns, digest) = (Vec::new(), inputs, digest.finish());
-    Ok((Component { id, kind, type_name, role, inputs, sink, files, node, digest }, patterns))
+    Ok((Component { id, kind, type_name, role, inputs, sink, node, digest }, patterns))
 }
 
 /// A pipe, such as a shell's `<(…)`, can be read only once.
