@@ -6,7 +6,7 @@ use vrl::prelude::{
 };
 
 use super::{
-    MAX_DEPTH,
+    MAX_DEPTH, expansion,
     grok::Rules,
     limits::{Checked, Indexes, check_levels, check_product, check_ruby, check_xml},
     undocumented,
@@ -25,59 +25,44 @@ pub(super) struct CheckArgument {
     prepare: fn(&ArgumentList, &TypeState) -> Check,
 }
 
-pub(super) const CHECKS: [CheckArgument; 6] = [
-    CheckArgument {
-        name: "check xml",
-        function: "parse_xml",
-        keyword: "value",
-        settings: &[],
-        prepare: |_, _| Check::Text(check_xml),
-    },
-    CheckArgument {
-        name: "check ruby",
-        function: "parse_ruby_hash",
-        keyword: "value",
-        settings: &[],
-        prepare: |_, _| Check::Text(check_ruby),
-    },
-    CheckArgument {
-        name: "check groks",
-        function: "parse_groks",
-        keyword: "value",
-        settings: &["patterns", "aliases", "alias_sources"],
-        prepare: |arguments, state| Check::Groks(Rules::new(arguments, state)),
-    },
-    CheckArgument {
-        name: "check path",
-        function: "set",
-        keyword: "path",
-        settings: &[],
-        prepare: |_, _| Check::Path,
-    },
-    CheckArgument {
-        name: "check keys",
-        function: "unflatten",
-        keyword: "value",
-        settings: &["separator", "recursive"],
-        prepare: Check::keys,
-    },
-    CheckArgument {
-        name: "check separator",
-        function: "unflatten",
-        keyword: "separator",
-        settings: &[],
-        prepare: |_, _| Check::Separator,
-    },
+/// The check of one argument of a function, which may need the function's other `settings`.
+macro_rules! check {
+    ($function:literal, $keyword:literal, $check:expr) => {
+        check!($function, $keyword, [], |_, _| $check)
+    };
+    ($function:literal, $keyword:literal, $settings:expr, $prepare:expr) => {
+        CheckArgument {
+            name: concat!("check ", $function, " ", $keyword),
+            function: $function,
+            keyword: $keyword,
+            settings: &$settings,
+            prepare: $prepare,
+        }
+    };
+}
+
+pub(super) const CHECKS: [CheckArgument; 16] = [
+    check!("decode_gzip", "value", Check::Bytes(expansion::check_gzip)),
+    check!("decode_lz4", "value", ["prepended_size"], Check::lz4),
+    check!("decode_snappy", "value", Check::Bytes(expansion::check_snappy)),
+    check!("decode_zlib", "value", Check::Bytes(expansion::check_zlib)),
+    check!("decode_zstd", "value", Check::Bytes(expansion::check_zstd)),
+    check!("encode_key_value", "value", Check::Value(expansion::check_pairs)),
+    check!("encode_logfmt", "value", Check::Value(expansion::check_pairs)),
+    check!("flatten", "value", Check::Value(expansion::check_flattened)),
+    check!("format_number", "scale", Check::Value(expansion::check_scale)),
+    check!("parse_groks", "value", ["patterns", "aliases", "alias_sources"], Check::groks),
+    check!("parse_ruby_hash", "value", Check::Text(check_ruby)),
+    check!("parse_xml", "value", Check::Text(check_xml)),
+    check!("parse_yaml", "value", Check::Text(expansion::check_yaml)),
+    check!("set", "path", Check::Value(check_path)),
+    check!("unflatten", "value", ["separator", "recursive"], Check::keys),
+    check!("unflatten", "separator", Check::Separator),
 ];
 
 /// The check on the right side of a `*`.
-pub(super) const PRODUCT: CheckArgument = CheckArgument {
-    name: "check product",
-    function: "*",
-    keyword: "value",
-    settings: &["left"],
-    prepare: |arguments, _| Check::Product(arguments.required("left")),
-};
+pub(super) const PRODUCT: CheckArgument =
+    check!("*", "value", ["left"], |arguments, _| Check::Product(arguments.required("left")));
 
 impl Function for CheckArgument {
     undocumented!();
@@ -95,6 +80,7 @@ impl Function for CheckArgument {
                 Parameter::optional("aliases", kind::ANY, ""),
                 Parameter::optional("alias_sources", kind::ANY, ""),
                 Parameter::optional("separator", kind::ANY, ""),
+                Parameter::optional("prepended_size", kind::ANY, ""),
                 Parameter::optional("recursive", kind::ANY, ""),
             ]
         }
@@ -126,9 +112,10 @@ impl Expression for Argument {
         // A value of the wrong type is for the function itself to refuse.
         let text = || value.to_str_lossy().unwrap_or_default();
         let checked = match &self.check {
+            Check::Value(check) => check(&value),
+            Check::Bytes(check) => value.as_bytes().map_or(Ok(()), |bytes| check(bytes)),
             Check::Text(check) => check(&text()),
             Check::Groks(rules) => rules.check(&text()),
-            Check::Path => check_path(value.as_array().unwrap_or_default()),
             Check::Keys(keys) => keys.check(&value, 0),
             // With two keys or more, it would be split off for ever.
             Check::Separator if value.as_bytes().is_some_and(|text| text.is_empty()) => {
@@ -151,15 +138,26 @@ impl Expression for Argument {
 
 #[derive(Clone, Debug)]
 enum Check {
+    Value(fn(&Value) -> Checked),
+    Bytes(fn(&[u8]) -> Checked),
     Text(fn(&str) -> Checked),
     Groks(Rules),
-    Path,
     Keys(Keys),
     Separator,
     Product(Box<dyn Expression>),
 }
 
 impl Check {
+    fn groks(arguments: &ArgumentList, state: &TypeState) -> Self {
+        Self::Groks(Rules::new(arguments, state))
+    }
+
+    fn lz4(arguments: &ArgumentList, state: &TypeState) -> Self {
+        let given = arguments.optional("prepended_size");
+        let is_sized = given.and_then(|given| given.resolve_constant(state)) == Some(true.into());
+        Self::Bytes(if is_sized { expansion::check_sized_lz4 } else { expansion::check_lz4 })
+    }
+
     fn keys(arguments: &ArgumentList, state: &TypeState) -> Self {
         let constant = |keyword, default: Value| {
             arguments.optional(keyword).map_or(Some(default), |given| given.resolve_constant(state))
@@ -172,7 +170,8 @@ impl Check {
     }
 }
 
-fn check_path(segments: &[Value]) -> Checked {
+fn check_path(path: &Value) -> Checked {
+    let segments = path.as_array().unwrap_or_default();
     check_levels(segments.len())?;
     let mut indexes = Indexes::default();
     segments.iter().filter_map(Value::as_integer).try_for_each(|index| indexes.add(index))

@@ -17,7 +17,8 @@ const MAX_INDEX: usize = 1_000_000;
 /// A gap before the start is filled one item at a time, each of which moves all the others.
 const MAX_NEGATIVE_INDEX: usize = 10_000;
 
-const MAX_REPEATED_MIB: i64 = 100;
+/// What one call or product may expand its input to. It is what a request may expand to.
+pub(super) const MAX_BYTES: usize = 100 << 20;
 
 #[derive(Debug, Snafu)]
 pub(crate) enum Excess {
@@ -27,14 +28,19 @@ pub(crate) enum Excess {
         "array indexes would add up to more than {MAX_INDEX}, or less than -{MAX_NEGATIVE_INDEX}"
     ))]
     Index,
-    #[snafu(display("a string would be repeated to more than {MAX_REPEATED_MIB} MiB"))]
-    Repetition,
+    #[snafu(display("the result would take more than {} MiB", MAX_BYTES >> 20))]
+    Size,
 }
 
 pub(super) type Checked = Result<(), Excess>;
 
 pub(super) fn check_levels(levels: usize) -> Checked {
     ensure!(levels <= MAX_DEPTH, DepthSnafu);
+    Ok(())
+}
+
+pub(super) fn check_size(bytes: usize) -> Checked {
+    ensure!(bytes <= MAX_BYTES, SizeSnafu);
     Ok(())
 }
 
@@ -81,10 +87,7 @@ impl Indexes {
 pub(super) fn check_product(left: &Value, right: &Value) -> Checked {
     for (text, times) in [(left, right), (right, left)] {
         if let (Some(text), Some(times)) = (text.as_bytes(), times.as_integer()) {
-            ensure!(
-                times.saturating_mul(text.len() as i64) <= MAX_REPEATED_MIB << 20,
-                RepetitionSnafu
-            );
+            check_size(text.len().saturating_mul(times.try_into().unwrap_or(0)))?;
         }
     }
     Ok(())

@@ -7,9 +7,11 @@
 //! YAML, CBOR and protobuf have limits of their own. The checks are calls that [`rewrite`] puts into
 //! the syntax tree, so a program that needs none pays nothing.
 //!
-//! Some functions also panic on input that they do not expect ([`panics`]).
+//! Some functions would fill the memory from a small input ([`expansion`]), and some panic
+//! on input that they do not expect ([`panics`]).
 
 mod arguments;
+mod expansion;
 mod grok;
 mod limits;
 mod loops;

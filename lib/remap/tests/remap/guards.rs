@@ -1,11 +1,19 @@
 //! Events that would end the process. Each runs on as much stack as a tokio worker has.
 
+use std::io::Write;
+
 use bytes::Bytes;
+use flate2::{
+    Compression,
+    write::{GzEncoder, ZlibEncoder},
+};
+use lz4_flex::frame::FrameEncoder;
 use vector_gcp_event::{Event, FieldPath};
 use vector_gcp_remap::{ConditionConfig, MAX_DEPTH, Program};
 use vrl::{compiler::TimeZone, value, value::Value};
 
 const FAR: usize = 20_000;
+const TOO_LARGE: &str = "more than 100 MiB";
 const TOO_DEEP: &str = "more than 127 levels deep";
 
 fn on_a_worker<T: Send>(work: impl FnOnce() -> T + Send) -> T {
@@ -289,6 +297,78 @@ fn two_fields_do_not_multiply_into_an_endless_string() {
         assert_eq!(remap(source, input).unwrap(), r#"{"message":"handled"}"#);
     }
     assert_eq!(remap("x = 2; y = 4; . = 4 / (x * y)", ()).unwrap(), r#"{"message":0.5}"#);
+}
+
+/// The start of a stream of more than 100 MiB of zeros: one flushed piece, over and over.
+fn endless<W: Write>(mut encoder: W, written: fn(&W) -> &Vec<u8>) -> Vec<u8> {
+    let [start, _] = [(); 2].map(|()| {
+        encoder.write_all(&vec![0; 1 << 20]).and_then(|()| encoder.flush()).unwrap();
+        written(&encoder).len()
+    });
+    let (first, next) = written(&encoder).split_at(start);
+    [first, &next.repeat(100)].concat()
+}
+
+#[test]
+fn nothing_is_decompressed_past_the_limit() {
+    let level = Compression::fast();
+    let bombs = [
+        ("gzip(.in)", endless(GzEncoder::new(Vec::new(), level), GzEncoder::get_ref)),
+        ("zlib(.in)", endless(ZlibEncoder::new(Vec::new(), level), ZlibEncoder::get_ref)),
+        ("zstd(.in)", endless(zstd::Encoder::new(Vec::new(), 1).unwrap(), zstd::Encoder::get_ref)),
+        ("lz4(.in)", endless(FrameEncoder::new(Vec::new()), FrameEncoder::get_ref)),
+        ("lz4(.in, prepended_size: true)", b"\xff\xff\xff\xff\0".into()),
+        ("snappy(.in)", b"\xff\xff\xff\xff\x0f\0".into()),
+    ];
+    for (call, bomb) in bombs {
+        let handled = remap(&format!("_, error = decode_{call}; . = error"), Bytes::from(bomb));
+        assert!(handled.unwrap().contains(TOO_LARGE), "{call}");
+    }
+}
+
+#[test]
+fn input_that_is_long_enough_to_be_tried_is_still_decompressed() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise: Bytes = (0..500_000).map(|_| random.u8(..)).collect();
+    for (format, more) in [
+        ("gzip", ""),
+        ("zlib", ""),
+        ("zstd", ""),
+        ("snappy", ""),
+        ("lz4", ", prepended_size: true"),
+    ] {
+        let source = format!(". = decode_{format}!(encode_{format}!(.in){more}) == .in");
+        assert_eq!(remap(&source, noise.clone()).unwrap(), r#"{"message":true}"#, "{format}");
+    }
+}
+
+#[test]
+fn aliases_do_not_multiply_a_document_past_the_limit() {
+    let anchor = format!("a: &a [1, -1, 1.5, true, ~, {{k: {}}}]", "x".repeat(100_000));
+    let document = |aliases| format!("\u{feff}{anchor}\nb: [{}]", "*a,".repeat(aliases));
+    assert_refused("parse_yaml(.in)", document(2000), TOO_LARGE);
+    assert_eq!(remap(". = parse_yaml!(.in).b[1][2]", document(2)).unwrap(), r#"{"message":1.5}"#);
+}
+
+#[test]
+fn a_long_name_is_not_repeated_past_the_limit() {
+    let below = |inner| Value::Object([("n".repeat(100_000).into(), inner)].into_iter().collect());
+    let fields = Value::Object((0..2000).map(|n| (n.to_string().into(), n.into())).collect());
+    let items = Value::from(vec![1; 2000]);
+    for call in ["flatten", "encode_logfmt", "encode_key_value"] {
+        let source = format!(". = {call}(object!(.in))");
+        assert!(remap(&source, below(fields.clone())).unwrap_err().contains(TOO_LARGE));
+        assert_eq!(remap(&source, below(items.clone())).is_ok(), call == "flatten");
+    }
+}
+
+#[test]
+fn a_number_is_not_padded_past_the_limit() {
+    let source = ". = format_number(1.5, int!(.in))";
+    assert_eq!(remap(source, 3).unwrap(), r#"{"message":"1.500"}"#);
+    for scale in [-1, i64::MAX] {
+        assert!(remap(source, scale).unwrap_err().contains(TOO_LARGE));
+    }
 }
 
 #[test]
