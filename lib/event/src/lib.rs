@@ -18,7 +18,7 @@ pub use ack::{Ack, Batch, PendingVerdict, Sender};
 pub use capped::{Capped, TooLong};
 pub use debt::Debt;
 pub use event::{
-    Edits, Event, EventKind, Field, JsonError, JsonLogs, LineLogs, SourceFields, metric,
+    Edits, Event, EventKind, Field, FieldLogs, JsonError, JsonLogs, LineLogs, SourceFields, metric,
 };
 pub use json::escaped_len;
 pub use path::{FieldPath, OptionalPath, PathError, TargetPath};

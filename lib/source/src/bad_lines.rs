@@ -43,6 +43,13 @@ impl BadLines {
         }
     }
 
+    /// Accounts for lines that were kept as messages, the first because it "is" `problem`.
+    pub fn kept(&self, count: usize, first: Line<'_>, problem: impl Display) {
+        tracing::warn!("{first} is {problem}; it is kept as the event's message");
+        let labels = [("stage", "processing"), ("error_type", "parser_failed")];
+        self.meter.counter("component_errors_total", &labels).increment(count as u64);
+    }
+
     /// Accounts for a line that "is" `problem`.
     pub fn report(&self, line: Line<'_>, problem: impl Display) {
         tracing::error!("{line} is {problem}");

@@ -43,6 +43,7 @@ impl BodyDecoder {
             skipped.extend(&found.oversized);
             pieces.extend(cutter.divide(found, admit)?);
         }
+        framer.finish(&body).map_err(|error| malformed(&error))?;
         if let (count, Some(first)) = (skipped.len(), skipped.first()) {
             tracing::warn!(
                 "skipped {count} of a request's lines, from line {first}, as longer than the `max_length` of {limit} bytes"

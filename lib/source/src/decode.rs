@@ -98,6 +98,10 @@ impl Job {
         for &(number, ref error) in &decoded.errors {
             bad_lines.report(Line { number, file: self.file.as_deref() }, error);
         }
+        if let Some(&(number, ref error)) = decoded.unparsed.first() {
+            let first = Line { number, file: self.file.as_deref() };
+            bad_lines.kept(decoded.unparsed.len(), first, error);
+        }
         (decoded.events, decoded.errors.is_empty())
     }
 

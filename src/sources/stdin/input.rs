@@ -60,6 +60,9 @@ impl Input {
             }
             let is_stopping = self.shutdown.has_begun();
             let is_spent = buffer.is_empty() || self.reads_since_stop == LAST_READS;
+            if self.at_end {
+                self.framer.finish(buffer)?;
+            }
             if self.at_end || self.shutdown.is_replaced() {
                 return Ok(None);
             }

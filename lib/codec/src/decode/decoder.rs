@@ -2,24 +2,32 @@
 
 use std::borrow::Cow;
 
+use chrono::Utc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use snafu::{Snafu, ensure};
 use vector_gcp_event::{
-    Event, FieldPath, JsonError, JsonLogs, LineLogs, LogSchema, Position, SourceFields,
+    Event, FieldLogs, JsonError, JsonLogs, LineLogs, LogSchema, OptionalPath, Position,
+    SourceFields,
 };
 use vrl::value::value::simdutf_bytes_utf8_lossy;
 
-use super::{Frames, WideTextError, without_bom};
+use super::{
+    Frame, Frames, WideTextError,
+    syslog::{self, Keys},
+    without_bom,
+};
 
 /// How a frame becomes events.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DecodingConfig {
-    /// `bytes` puts a frame in `message`; `json` reads an object, or an array of objects.
+    /// `bytes` puts a frame in `message`; `json` reads an object, or an array of objects; `syslog`
+    /// reads RFC 3164 and RFC 5424.
     #[schemars(extend("default" = "bytes"))]
     codec: DecodingCodec,
-    json: JsonOptions,
+    json: TextOptions,
+    syslog: TextOptions,
 }
 
 /// The formats that sources read.
@@ -31,16 +39,18 @@ pub enum DecodingCodec {
     Bytes,
     /// The frame is an object, or an array of objects.
     Json,
+    /// The frame is a syslog message. One that is not is kept as the event's message.
+    Syslog,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct JsonOptions {
+struct TextOptions {
     /// Replace bytes that are not UTF-8 with U+FFFD instead of refusing the frame.
     lossy: bool,
 }
 
-impl Default for JsonOptions {
+impl Default for TextOptions {
     fn default() -> Self {
         Self { lossy: true }
     }
@@ -52,12 +62,15 @@ impl From<DecodingCodec> for DecodingConfig {
     }
 }
 
-/// Why a frame gave no events.
+/// Why a frame could not be read.
 #[derive(Debug, Snafu)]
 pub enum DecodeError {
     /// It is not UTF-8.
-    #[snafu(display("not UTF-8, and `decoding.json.lossy` is off"))]
+    #[snafu(display("not UTF-8, and the codec's `lossy` is off"))]
     NotUtf8,
+    /// It is not syslog.
+    #[snafu(display("not a syslog message"))]
+    NotSyslog,
     /// It is UTF-16.
     #[snafu(transparent)]
     Wide {
@@ -77,21 +90,36 @@ pub enum DecodeError {
 pub struct Decoded {
     /// The events, whose [`Position`]s count from 0 and from [`Frames::first_line`].
     pub events: Vec<Event>,
-    /// The frames that could not be read, by number.
+    /// The frames that could not be read and gave no event, by number.
     pub errors: Vec<(u64, DecodeError)>,
+    /// Those that could not be read and were kept as messages.
+    pub unparsed: Vec<(u64, DecodeError)>,
 }
 
 /// Turns frames into events.
 #[derive(Clone, Debug)]
 pub struct Decoder {
     config: DecodingConfig,
-    message_key: FieldPath,
+    keys: Keys,
+    keeps_unparsed: bool,
 }
 
 impl Decoder {
     /// A decoder that names fields as `schema` does.
     pub fn new(config: &DecodingConfig, schema: &LogSchema) -> Self {
-        Self { config: config.clone(), message_key: schema.message_key.clone() }
+        let (message, timestamp) = (schema.message_key.clone(), schema.timestamp_key.clone());
+        let keys = Keys { message, timestamp, host: OptionalPath::default() };
+        Self { config: config.clone(), keys, keeps_unparsed: config.codec == DecodingCodec::Syslog }
+    }
+
+    /// Makes a frame that cannot be read an event's message, for input that cannot be had again.
+    pub fn keeping_unparsed(self) -> Self {
+        Self { keeps_unparsed: true, ..self }
+    }
+
+    /// Copies a syslog message's `hostname` to `host`.
+    pub fn with_host_key(self, host: OptionalPath) -> Self {
+        Self { keys: Keys { host, ..self.keys }, ..self }
     }
 
     /// The format that it reads.
@@ -101,40 +129,93 @@ impl Decoder {
 
     /// Decodes every frame and adds `fields` to its events.
     pub fn decode(&self, frames: &Frames, fields: &SourceFields) -> Decoded {
-        match self.config.codec {
-            DecodingCodec::Bytes => self.decode_lines(frames, fields),
-            DecodingCodec::Json => self.decode_json(frames, fields),
+        let mut decoded = match self.config.codec {
+            DecodingCodec::Bytes => {
+                let events = placed(self.messages(frames, frames.frames.iter(), fields));
+                Decoded { events, ..Decoded::default() }
+            }
+            DecodingCodec::Json => {
+                let mut logs = JsonLogs::new(fields, frames.bytes.len());
+                let read = self.config.json.read(frames, |text| Ok(logs.push(text)?));
+                read.with(logs.finish())
+            }
+            DecodingCodec::Syslog => {
+                let (mut logs, now) = (FieldLogs::new(fields, 2 * frames.bytes.len()), Utc::now());
+                let read = self.config.syslog.read(frames, |text| {
+                    ensure!(syslog::push(text, &self.keys, now, &mut logs), NotSyslogSnafu);
+                    Ok(1)
+                });
+                read.with(logs.finish())
+            }
+        };
+        if self.keeps_unparsed && !decoded.errors.is_empty() {
+            decoded = self.keep_unparsed(decoded, frames, fields);
         }
+        decoded
     }
 
-    fn decode_lines(&self, frames: &Frames, fields: &SourceFields) -> Decoded {
-        let logs = LineLogs::new(&frames.bytes, &self.message_key, fields);
-        let events = frames.frames.iter().enumerate().map(|(index, frame)| {
-            logs.log(frame.range.clone())
-                .at(Position { index: index as u32, line: frames.line_of(frame) })
-        });
-        Decoded { events: events.collect(), errors: Vec::new() }
+    /// A log for each of `chosen`, with its line.
+    fn messages<'a>(
+        &'a self,
+        frames: &'a Frames,
+        chosen: impl Iterator<Item = &'a Frame>,
+        fields: &'a SourceFields,
+    ) -> impl Iterator<Item = (Event, u32)> {
+        let logs = LineLogs::new(&frames.bytes, &self.keys.message, fields);
+        chosen.map(move |frame| (logs.log(frame.range.clone()), frames.line_of(frame)))
     }
 
-    fn decode_json(&self, frames: &Frames, fields: &SourceFields) -> Decoded {
-        let mut logs = JsonLogs::new(fields, frames.bytes.len());
+    fn keep_unparsed(&self, decoded: Decoded, frames: &Frames, fields: &SourceFields) -> Decoded {
+        let Decoded { events, errors: unparsed, .. } = decoded;
+        let is_unparsed =
+            |frame: &&Frame| unparsed.binary_search_by_key(&frame.number, |it| it.0).is_ok();
+        let kept = self.messages(frames, frames.frames.iter().filter(is_unparsed), fields);
+        let parsed = events.into_iter().map(|event| (event.position().line, event));
+        let mut all: Vec<_> = parsed.map(|(line, event)| (event, line)).chain(kept).collect();
+        all.sort_by_key(|(_, line)| *line);
+        Decoded { events: placed(all.into_iter()), errors: Vec::new(), unparsed }
+    }
+}
+
+/// What frames of text have given, but for the logs themselves.
+struct Outcomes {
+    /// The line of each log.
+    lines: Vec<u32>,
+    errors: Vec<(u64, DecodeError)>,
+}
+
+impl Outcomes {
+    fn with(self, logs: impl Iterator<Item = Event>) -> Decoded {
+        Decoded { events: placed(logs.zip(self.lines)), errors: self.errors, unparsed: Vec::new() }
+    }
+}
+
+fn placed(logs: impl Iterator<Item = (Event, u32)>) -> Vec<Event> {
+    let place =
+        |(index, (log, line)): (_, (Event, _))| log.at(Position { index: index as u32, line });
+    logs.enumerate().map(place).collect()
+}
+
+impl TextOptions {
+    /// Gives each frame to `push`, which says how many logs it made.
+    fn read(
+        &self,
+        frames: &Frames,
+        mut push: impl FnMut(&str) -> Result<usize, DecodeError>,
+    ) -> Outcomes {
         let (mut lines, mut errors) = (Vec::with_capacity(frames.frames.len()), Vec::new());
         for frame in &frames.frames {
-            let text = self.text(&frames.bytes[frame.range.clone()]);
-            match text.and_then(|text| Ok(logs.push(&text)?)) {
+            match self.text(&frames.bytes[frame.range.clone()]).and_then(|text| push(&text)) {
                 Ok(count) => lines.extend(std::iter::repeat_n(frames.line_of(frame), count)),
                 Err(error) => errors.push((frame.number, error)),
             }
         }
-        let events = logs.finish().zip(lines).enumerate();
-        let events =
-            events.map(|(index, (log, line))| log.at(Position { index: index as u32, line }));
-        Decoded { events: events.collect(), errors }
+        Outcomes { lines, errors }
     }
 
     fn text<'a>(&self, frame: &'a [u8]) -> Result<Cow<'a, str>, DecodeError> {
         let text = simdutf_bytes_utf8_lossy(without_bom(frame)?);
-        ensure!(self.config.json.lossy || matches!(text, Cow::Borrowed(_)), NotUtf8Snafu);
+        ensure!(self.lossy || matches!(text, Cow::Borrowed(_)), NotUtf8Snafu);
         Ok(text)
     }
 }
@@ -157,6 +238,17 @@ mod tests {
         let positions = decoded.events.iter().map(Event::position).map(|at| (at.index, at.line));
         assert_eq!(positions.collect::<Vec<_>>(), [(0, 0), (1, 0), (2, 3)]);
         assert_eq!(decoded.errors[0].0, 4);
+    }
+
+    #[test]
+    fn a_frame_that_does_not_parse_can_keep_its_place_as_a_message() {
+        let frames = ["[{},{}]", "bad", "{}"].map(String::from).into_iter().collect();
+        let decoder = Decoder::new(&DecodingCodec::Json.into(), &LogSchema::default());
+        let decoded = decoder.keeping_unparsed().decode(&frames, &SourceFields::default());
+        let positions = decoded.events.iter().map(Event::position).map(|at| (at.index, at.line));
+        assert_eq!(positions.collect::<Vec<_>>(), [(0, 0), (1, 0), (2, 1), (3, 2)]);
+        assert_eq!(*decoded.events[2].value(), vrl::value!({"message": "bad"}));
+        assert_eq!((decoded.errors.len(), decoded.unparsed[0].0), (0, 2));
     }
 
     #[test]

@@ -4,11 +4,13 @@ use std::{num::NonZeroUsize, ops::Range};
 
 use bytes::{Bytes, BytesMut};
 use memchr::memmem::Finder;
-use schemars::JsonSchema;
-use serde::Deserialize;
+use snafu::{Snafu, ensure};
 
-use super::{WideTextError, without_bom};
-use crate::encode::{AsciiChar, NoDelimiterError};
+use super::{
+    WideTextError,
+    prefix::{Head, Prefix},
+    without_bom,
+};
 
 /// The longest frame, unless the config sets a limit.
 pub const MAX_FRAME_BYTES: usize = 100 << 20;
@@ -19,56 +21,14 @@ const MAX_FRAMES_PER_SPLIT: usize = 2048;
 /// A byte order mark and a CR, which do not count toward a frame's length.
 const MAX_TRIMMED_BYTES: usize = 4;
 
-/// How input is cut into frames.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct FramingConfig {
-    /// What ends a frame; `bytes` makes the whole input one frame.
-    #[schemars(extend("default" = "newline_delimited"))]
-    method: Method,
-    newline_delimited: NewlineDelimited,
-    character_delimited: Option<CharacterDelimited>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Method {
-    Bytes,
-    #[default]
-    NewlineDelimited,
-    CharacterDelimited,
-}
-
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct NewlineDelimited {
-    /// Longer lines are skipped and counted. Unset, a line over 100 MiB is an error.
-    max_length: Option<NonZeroUsize>,
-}
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct CharacterDelimited {
-    /// The character between frames.
-    delimiter: AsciiChar,
-    /// Longer frames are skipped and counted. Unset, a frame over 100 MiB is an error.
-    max_length: Option<NonZeroUsize>,
-}
-
-impl FramingConfig {
-    /// The framer for one stream.
-    pub fn build(&self) -> Result<Framer, NoDelimiterError> {
-        Ok(match self.method {
-            Method::Bytes => Framer::new(b"", FrameLimit::Default),
-            Method::NewlineDelimited => {
-                Framer::new(b"\n", self.newline_delimited.max_length.into())
-            }
-            Method::CharacterDelimited => {
-                let options = self.character_delimited.as_ref().ok_or(NoDelimiterError)?;
-                Framer::new(&[options.delimiter.into()], options.max_length.into())
-            }
-        })
-    }
+/// Input that has ended before the length that its last frame declared.
+#[derive(Debug, Snafu)]
+#[snafu(display(
+    "frame {number} is cut short: the input ends before the length that it declares. Check that \
+     the sender frames it as `framing.method` says"
+))]
+pub struct CutShortError {
+    number: u64,
 }
 
 /// The length past which a frame is left out.
@@ -155,6 +115,10 @@ pub struct Framer {
     delimiter: Finder<'static>,
     /// A delimiter counts only at a multiple of this many bytes.
     unit: usize,
+    /// How a frame can declare its length, in which case it needs no delimiter.
+    prefix: Option<Prefix>,
+    /// What is still to come of a counted frame that is left out.
+    skipping: u64,
     limit: FrameLimit,
     /// How many frames have ended.
     ended: u64,
@@ -168,7 +132,27 @@ impl Framer {
     /// A framer at the start of a stream.
     pub fn new(delimiter: &[u8], limit: FrameLimit) -> Self {
         let delimiter = Finder::new(delimiter).into_owned();
-        Self { delimiter, unit: 1, limit, ended: 0, searched: 0, discarding: false }
+        let (prefix, skipping) = (None, 0);
+        Self {
+            delimiter,
+            unit: 1,
+            prefix,
+            skipping,
+            limit,
+            ended: 0,
+            searched: 0,
+            discarding: false,
+        }
+    }
+
+    /// A framer for a stream of syslog, in which each message is octet-counted or a line.
+    pub fn syslog(limit: FrameLimit) -> Self {
+        Self::counted(Prefix::Syslog, limit)
+    }
+
+    pub(super) fn counted(prefix: Prefix, limit: FrameLimit) -> Self {
+        let delimiter: &[u8] = if matches!(prefix, Prefix::Length(_)) { b"" } else { b"\n" };
+        Self { prefix: Some(prefix), ..Self::new(delimiter, limit) }
     }
 
     /// A framer for UTF-16, whose frames keep their byte order mark and CR.
@@ -183,12 +167,19 @@ impl Framer {
 
     /// How many frames have been taken, unless a part of an oversized one has been taken too.
     pub fn ended(&self) -> Option<u64> {
-        (!self.discarding).then_some(self.ended)
+        (!self.discarding && self.skipping == 0).then_some(self.ended)
     }
 
     /// Goes on with the stream that `earlier` was cutting, perhaps by other rules.
     pub fn take_over(&mut self, earlier: &Self) {
         (self.ended, self.discarding) = (earlier.ended, earlier.discarding);
+        (self.skipping, self.searched) = (earlier.skipping, 0);
+    }
+
+    /// Checks what [`split`](Self::split) has left in `buffer` at the end of the input.
+    pub fn finish(&self, buffer: &[u8]) -> Result<(), CutShortError> {
+        ensure!(buffer.is_empty(), CutShortSnafu { number: self.ended + 1 });
+        Ok(())
     }
 
     /// The length past which frames are left out.
@@ -197,7 +188,8 @@ impl Framer {
     }
 
     /// Takes some finished frames off the front of `buffer`; call it until it returns `None`.
-    /// `at_end` says that no more input will come, which finishes the last frame.
+    /// `at_end` says that no more input will come, which finishes the last frame unless that is
+    /// counted: see [`finish`](Self::finish).
     pub fn split(
         &mut self,
         buffer: &mut BytesMut,
@@ -209,8 +201,22 @@ impl Framer {
         let mut mark = if is_first { buffer.len() - without_bom(buffer)?.len() } else { 0 };
 
         let mut found = Frames::default();
-        let mut start = 0;
+        let mut start = self.skip(buffer.len());
         while found.frames.len() + found.oversized.len() < MAX_FRAMES_PER_SPLIT {
+            match self.head(&buffer[start + mark..]) {
+                Head::Uncounted => {}
+                Head::Unfinished => break,
+                Head::Counted { prefix, length } => {
+                    let from = start + mark + prefix;
+                    let Some(next) = self.take_counted(from..buffer.len(), length, &mut found)
+                    else {
+                        self.searched = buffer.len() - start - mark;
+                        break;
+                    };
+                    (start, mark, self.searched) = (next, 0, 0);
+                    continue;
+                }
+            }
             let from = start + self.searched;
             let delimiter = if width == 0 { None } else { self.find(&buffer[from..]) };
             let (mut range, next) = match delimiter {
@@ -238,13 +244,52 @@ impl Framer {
             (start, self.searched) = (next, 0);
         }
 
-        let longest = self.limit.bytes().saturating_add(MAX_TRIMMED_BYTES);
-        if start == 0 && self.searched > longest {
+        let longest =
+            if self.discarding { 0 } else { self.limit.bytes().saturating_add(MAX_TRIMMED_BYTES) };
+        if start == 0
+            && self.searched > longest
+            && matches!(self.head(&buffer[mark..]), Head::Uncounted)
+        {
             start = std::mem::take(&mut self.searched);
             self.discarding = true;
         }
         found.bytes = buffer.split_to(start).freeze();
         Ok((start > 0 || !found.oversized.is_empty()).then_some(found))
+    }
+
+    #[inline]
+    fn head(&self, input: &[u8]) -> Head {
+        let prefix = self.prefix.filter(|_| !self.discarding);
+        prefix.map_or(Head::Uncounted, |it| it.read(input, self.searched, self.limit.bytes()))
+    }
+
+    /// Takes a frame of `length` bytes from the beginning of `input`, and says where the next one
+    /// begins, unless it has to wait for more. One that is too long is not waited for.
+    fn take_counted(
+        &mut self,
+        input: Range<usize>,
+        length: u64,
+        found: &mut Frames,
+    ) -> Option<usize> {
+        if length > self.limit.bytes() as u64 {
+            (self.ended, self.skipping) = (self.ended + 1, length);
+            found.oversized.push(self.ended);
+            return Some(input.start + self.skip(input.len()));
+        }
+        let range =
+            (length <= input.len() as u64).then(|| input.start..input.start + length as usize)?;
+        self.ended += 1;
+        if length > 0 {
+            found.frames.push(Frame { range: range.clone(), number: self.ended });
+        }
+        Some(range.end)
+    }
+
+    /// How many of the next `bytes` belong to a counted frame that is left out.
+    fn skip(&mut self, bytes: usize) -> usize {
+        let skipped = self.skipping.min(bytes as u64);
+        self.skipping -= skipped;
+        skipped as usize
     }
 
     fn find(&self, bytes: &[u8]) -> Option<usize> {
@@ -272,8 +317,9 @@ mod tests {
                 all.extend(found.frames.iter().map(|frame| (frame.number, text(frame))));
                 all.extend(found.oversized.iter().map(|number| (*number, None)));
             }
-            assert!(buffer.len() <= framer.limit.bytes() + 8);
+            assert!(buffer.len() <= framer.limit.bytes() + 12);
         }
+        all.extend(framer.finish(&buffer).err().map(|error| (error.number, Some(b"CUT".to_vec()))));
         all.sort();
         all
     }
@@ -297,8 +343,68 @@ mod tests {
         assert_eq!(found, [(1, Some(b"A\n\0N".to_vec())), (2, Some(b"b\0".to_vec()))]);
     }
 
+    fn configured(json: &str) -> Framer {
+        serde_json::from_str::<crate::decode::FramingConfig>(json).unwrap().build().unwrap()
+    }
+
+    /// The frames joined by `|`, with `LONG` for one that is too long, however the input arrives.
+    #[track_caller]
+    fn assert_frames(framer: &Framer, input: &[u8], expected: &str) {
+        for read_size in 1..=input.len() {
+            let found = frames(framer.clone(), input, read_size).into_iter();
+            let texts: Vec<_> = found.map(|(_, text)| text.unwrap_or(b"LONG".into())).collect();
+            assert_eq!(String::from_utf8_lossy(&texts.join(&b'|')), expected, "by {read_size}");
+        }
+    }
+
+    #[test]
+    fn octet_counts_and_lines_can_share_a_stream() {
+        let framer = configured(r#"{"method":"octet_counting","octet_counting":{"max_length":9}}"#);
+        assert_frames(
+            &framer,
+            b"\xef\xbb\xbf3 a\nb2 c\rline\r\n1 d\n0 e\n2027-01",
+            "a\nb|c\r|line|d|0 e|2027-01",
+        );
+        assert_frames(
+            &framer,
+            b"20 0123456789\n1234567891 xa line that is long\n1 y5 cut",
+            "LONG|x|LONG|y|CUT",
+        );
+    }
+
+    #[test]
+    fn a_syslog_line_that_begins_with_a_number_swallows_no_other() {
+        let framer = Framer::syslog(FrameLimit::from(NonZeroUsize::new(20)));
+        assert_frames(
+            &framer,
+            b"17 left\n404 gone\n6 <1>a\nb2 hi3 ho\n<2>c",
+            "17 left|404 gone|<1>a\nb|hi|ho\n|<2>c",
+        );
+    }
+
+    #[test]
+    fn a_length_field_has_any_width_place_and_order() {
+        let plain = configured(r#"{"method":"length_delimited"}"#);
+        assert_frames(&plain, b"\0\0\0\x02a\n\0\0\0\0\0\0\0\x01b\0\0", "a\n|b|CUT");
+        let framer = configured(
+            r#"{"method":"length_delimited","length_delimited":{"max_frame_length":3,
+            "length_field_length":8,"length_field_offset":1,"length_field_is_big_endian":false}}"#,
+        );
+        let input =
+            b"v\x04\0\0\0\0\0\0\0longv\x01\0\0\0\0\0\0\0av\xff\xff\xff\xff\xff\xff\xff\xffb";
+        assert_frames(&framer, input, "LONG|a|LONG");
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn counted_frames_do_not_depend_on_how_input_arrives(input in "[1-3 <a\n]{0,40}", read_size in 1..9usize) {
+            let framer = Framer::counted(Prefix::Octets, FrameLimit::from(NonZeroUsize::new(12)));
+            for framer in [Framer::syslog(FrameLimit::Default), Framer::syslog(framer.limit), framer] {
+                prop_assert_eq!(frames(framer.clone(), input.as_bytes(), read_size), frames(framer, input.as_bytes(), 99));
+            }
+        }
 
         #[test]
         fn frames_do_not_depend_on_how_input_arrives(input in "[ab|;]{0,60}", delimiter in r"\||\|;", read_size in 1..70usize) {

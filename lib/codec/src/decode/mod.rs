@@ -3,7 +3,11 @@
 mod bom;
 mod decoder;
 mod framer;
+mod framing;
+mod prefix;
+mod syslog;
 
 pub use bom::{WideTextError, without_bom};
 pub use decoder::{DecodeError, Decoded, Decoder, DecodingCodec, DecodingConfig};
-pub use framer::{Frame, FrameLimit, Framer, Frames, FramingConfig, MAX_FRAME_BYTES};
+pub use framer::{CutShortError, Frame, FrameLimit, Framer, Frames, MAX_FRAME_BYTES};
+pub use framing::FramingConfig;

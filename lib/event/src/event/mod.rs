@@ -7,6 +7,7 @@
 mod change;
 mod edits;
 mod field;
+mod field_logs;
 mod lazy;
 mod logs;
 pub mod metric;
@@ -21,6 +22,7 @@ use vrl::{
 
 pub use edits::Edits;
 pub use field::Field;
+pub use field_logs::FieldLogs;
 use lazy::Lazy;
 pub use logs::{JsonError, JsonLogs, LineLogs};
 use metric::Metric;

@@ -13,5 +13,5 @@ pub(crate) use normalize::{Member, Objects, compare_keys};
 pub(crate) use read::{find, read};
 pub use write::escaped_len;
 pub(crate) use write::{
-    close, estimated_size, write_lossy_str, write_object, write_str, write_value,
+    close, estimated_size, find_escape, write_lossy_str, write_object, write_str, write_value,
 };

@@ -88,10 +88,29 @@ impl Objects {
             self.members.push(Member { start, colon, end: self.text.len() });
             start = self.text.len();
         }
+        Ok(self.sort_from(first))
+    }
 
+    /// Adds a member whose value `write` appends, unless its key needs escaping.
+    pub fn add_member(&mut self, key: &str, write: impl FnOnce(&mut Vec<u8>)) -> bool {
+        if find_escape(key.as_bytes()).is_some() {
+            return false;
+        }
+        let start = self.text.len();
+        write_key(key, &mut self.text);
+        let colon = self.text.len() - 1;
+        write(&mut self.text);
+        self.text.push(b',');
+        self.members.push(Member { start, colon, end: self.text.len() });
+        true
+    }
+
+    /// Lists the members from `first` on by key, the last duplicate winning. Returns whether they
+    /// were so already.
+    pub fn sort_from(&mut self, first: usize) -> bool {
         let key = |member: &Member| member.key(&self.text);
         if self.members[first..].is_sorted_by(|a, b| compare_keys(key(a), key(b)).is_lt()) {
-            return Ok(true);
+            return true;
         }
         self.members[first..].sort_by(|a, b| compare_keys(key(a), key(b)));
         let mut kept = first;
@@ -103,8 +122,16 @@ impl Objects {
             }
         }
         self.members.truncate(kept);
-        Ok(false)
+        false
     }
+}
+
+/// Appends a key that needs no escaping, and its colon.
+#[inline]
+fn write_key(key: &str, out: &mut Vec<u8>) {
+    out.push(b'"');
+    out.extend_from_slice(key.as_bytes());
+    out.extend_from_slice(b"\":");
 }
 
 /// Lets a visitor be the seed of whatever value comes next.
@@ -159,9 +186,7 @@ impl Visitor<'_> for Key<'_> {
     }
 
     fn visit_borrowed_str<E>(self, key: &str) -> Result<(), E> {
-        self.0.push(b'"');
-        self.0.extend_from_slice(key.as_bytes());
-        self.0.extend_from_slice(b"\":");
+        write_key(key, self.0);
         Ok(())
     }
 

@@ -122,7 +122,7 @@ pub(crate) fn write_str(mut text: &[u8], out: &mut Vec<u8>) {
 }
 
 /// Finds the first quote, backslash or control character, eight bytes at a time.
-pub(super) fn find_escape(text: &[u8]) -> Option<usize> {
+pub(crate) fn find_escape(text: &[u8]) -> Option<usize> {
     const fn every(byte: u8) -> u64 {
         u64::from_ne_bytes([byte; 8])
     }
