@@ -59,6 +59,10 @@ pub enum Claim {
     Stdin,
     /// A TCP port.
     Listener(SocketAddr),
+    /// A UDP port.
+    Udp(SocketAddr),
+    /// The path of a Unix socket.
+    UnixSocket(PathBuf),
 }
 
 /// Brings events in.

@@ -1,8 +1,18 @@
-//! Everything that listens: [`Port`]s that stay open through a reload, TLS, and [`http`] above that.
+//! Everything that listens: [`Port`]s that stay open through a reload, for [`Connections`] or for
+//! [`Datagrams`], TLS, a [`Budget`] for what is half read, and [`http`] above all that.
 
+mod address;
+mod budget;
+mod connections;
+mod datagrams;
 pub mod http;
 mod port;
 mod tls;
+mod unix;
 
-pub use port::{BindError, Port};
-pub use tls::ListenerTls;
+pub use address::{Address, Peer};
+pub use budget::{Budget, Overloaded, Share};
+pub use connections::{Accepted, Connections, Place, Plain, Stream, socket_of};
+pub use datagrams::Datagrams;
+pub use port::{BindError, Port, Transport};
+pub use tls::{Handshaker, ListenerTls};

@@ -2,7 +2,7 @@
 
 use std::{
     convert::Infallible,
-    net::SocketAddr,
+    net::{Ipv4Addr, SocketAddr},
     pin::pin,
     sync::{
         Arc,
@@ -19,13 +19,13 @@ use hyper_util::{
 };
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::TcpStream,
     sync::OwnedSemaphorePermit,
-    time::{Instant, MissedTickBehavior, interval_at, timeout},
+    time::{Instant, MissedTickBehavior, interval_at},
 };
 use vector_gcp_component::BoxError;
 
 use super::{Refusal, Reply, Request, body, limits, site::Server};
+use crate::Accepted;
 
 /// How often a connection is checked for idleness.
 const TICK: Duration = Duration::from_secs(1);
@@ -49,18 +49,18 @@ struct Connection {
 
 pub(super) fn serve(
     server: Arc<Server>,
-    stream: TcpStream,
-    peer: SocketAddr,
+    accepted: Accepted,
     max_age: Duration,
 ) -> impl Future<Output = ()> {
-    stream.set_nodelay(true).ok();
+    accepted.options().set_tcp_nodelay(true).ok();
+    let Accepted { stream, peer, place } = accepted;
     let site = server.site();
     let (generation, tls) = (site.generation, site.tls.clone());
     let connection = Arc::new(Connection {
         permit: Arc::clone(&server.served).try_acquire_owned().ok(),
-        accepted_by: (generation, tls.is_some()),
+        accepted_by: (generation, tls.is_tls()),
         server,
-        peer,
+        peer: peer.address().unwrap_or((Ipv4Addr::LOCALHOST, 0).into()),
         opened: Instant::now(),
         max_age,
         requests: Arc::default(),
@@ -68,17 +68,15 @@ pub(super) fn serve(
         is_retired: AtomicBool::new(false),
     });
     async move {
-        let Some(tls) = tls else { return connection.run(stream).await };
-        let handshake = tokio::select! {
-            handshake = timeout(limits::GREETING, tls.accept(stream)) => handshake,
-            () = connection.server.closing.cancelled() => return,
+        let opened = tokio::select! {
+            biased;
+            opened = tls.open(stream, &peer) => opened,
+            () = connection.server.closing.cancelled() => None,
         };
-        match handshake.unwrap_or_else(|elapsed| Err(elapsed.into())) {
-            Ok(stream) => connection.run(stream).await,
-            // Probes connect and leave.
-            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {}
-            Err(error) => tracing::warn!("the TLS handshake with {peer} failed: {error}"),
+        if let Some(stream) = opened {
+            connection.run(stream).await;
         }
+        drop(place);
     }
 }
 
@@ -132,7 +130,7 @@ impl Connection {
     /// Whether a reload may have changed the terms on which it was let in.
     fn has_outdated_tls(&self) -> bool {
         let (site, (generation, has_tls)) = (self.server.site(), self.accepted_by);
-        site.generation != generation && (has_tls || site.tls.is_some())
+        site.generation != generation && (has_tls || site.tls.is_tls())
     }
 
     fn ended(&self, outcome: Result<(), BoxError>) {

@@ -78,7 +78,7 @@ impl Admitted<'_> {
         if total > limit {
             return Err(Refusal::TooLarge { limit, unit: "bytes when decompressed" });
         }
-        self.share.grow(more).await
+        Ok(self.share.grow(more).await?)
     }
 }
 

@@ -1,17 +1,16 @@
 //! Lets requests in, as far as a listener's limits allow.
 
+use std::sync::Arc;
+
 use tokio::sync::{Semaphore, SemaphorePermit};
 use vector_gcp_component::Shutdown;
 
-use super::{
-    Refusal, Request,
-    budget::{Budget, Share},
-    limits,
-};
+use super::{Refusal, Request, limits};
+use crate::{Budget, Overloaded, Share};
 
 /// Bounds the requests of one listener, and the memory that their bodies take.
 pub struct Gate {
-    budget: Budget,
+    budget: Arc<Budget>,
     requests: Semaphore,
     pub(super) shutdown: Shutdown,
     pub(super) max_decompressed_bytes: usize,
@@ -20,7 +19,7 @@ pub struct Gate {
 /// A request that has been let in: read it and expand it.
 pub struct Admitted<'a> {
     pub(super) gate: &'a Gate,
-    pub(super) share: Share<'a>,
+    pub(super) share: Share,
     slot: Slot<'a>,
 }
 
@@ -33,7 +32,7 @@ impl Gate {
     /// A gate whose bodies may expand to so many bytes.
     pub fn new(max_decompressed_bytes: usize, shutdown: Shutdown) -> Self {
         let requests = Semaphore::new(limits::REQUESTS);
-        Self { budget: Budget::new(), requests, shutdown, max_decompressed_bytes }
+        Self { budget: Budget::new(limits::WAITERS), requests, shutdown, max_decompressed_bytes }
     }
 
     /// Waits until there is memory for the request's head.
@@ -49,6 +48,12 @@ impl<'a> Admitted<'a> {
     /// Gives the body's memory back to the budget. The request stays under way.
     pub fn release_memory(self) -> Slot<'a> {
         self.slot
+    }
+}
+
+impl From<Overloaded> for Refusal {
+    fn from(_: Overloaded) -> Self {
+        Self::Overloaded
     }
 }
 

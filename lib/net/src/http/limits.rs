@@ -26,7 +26,7 @@ pub const STREAMS: u32 = 100;
 /// What an HTTP/2 request may send ahead of being read.
 pub const STREAM_WINDOW: u32 = 256 << 10;
 
-/// The time for the TLS handshake, and then for the headers of the first request. It also replaces
+/// The time for the headers of the first request. It also replaces
 /// [`IDLE`] while all the [`CONNECTIONS`] are taken.
 pub const GREETING: Duration = Duration::from_secs(10);
 /// The time between requests. Google's load balancers expect a backend to wait over 600 s.
@@ -40,10 +40,6 @@ pub const SLOW_PERIODS: u32 = 6;
 /// While others wait for memory, every period must add one such part to what has been read.
 pub const CONTENDED_PACE_DIVISOR: usize = 32;
 
-/// The size of each of the two pools of memory for requests.
-pub const POOL_BYTES: usize = 32 << 20;
-/// What a request takes from the first pool before it turns to the second.
-pub const SMALL_BYTES: usize = 512 << 10;
 /// The requests that may wait for memory. Each holds a socket's or a stream's buffer meanwhile.
 pub const WAITERS: usize = 256;
 /// The requests that may be under way, from their headers to their verdict.

@@ -10,9 +10,6 @@ use std::{
     time::Duration,
 };
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 use vector_gcp_component::{BoxError, Claim, Context, Options};
@@ -22,7 +19,7 @@ use super::{
     Handler, connection,
     site::{Server, Site},
 };
-use crate::{ListenerTls, Port};
+use crate::{Address, Connections, Handshaker, ListenerTls, Port};
 
 /// Where and how a component listens.
 #[derive(Clone, Debug)]
@@ -31,19 +28,13 @@ pub struct ListenerConfig {
     tls: ListenerTls,
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct TlsSection {
-    tls: ListenerTls,
-}
-
 /// A port that is ready to be served.
 pub struct Listener {
-    port: Arc<Port>,
+    port: Arc<Port<Connections>>,
     tenants: Arc<Tenants>,
     generation: u64,
     descriptors: usize,
-    tls: Option<TlsAcceptor>,
+    tls: Handshaker,
     /// The shortest and longest age at which a connection is asked to close.
     max_age: Option<(Duration, Duration)>,
 }
@@ -73,18 +64,14 @@ impl ListenerConfig {
         options: &mut Options<'_>,
         address: fn(&T) -> SocketAddr,
     ) -> Result<(Self, T), Diagnostic> {
-        for path in ["tls.verify_hostname", "tls.server_name"] {
-            options.ignore(path, "it concerns only outgoing connections");
-        }
-        let TlsSection { tls } = options.extract()?;
-        tls.check(options)?;
+        let tls = ListenerTls::load(options)?;
         let own = options.finish()?;
         Ok((Self { address: address(&own), tls }, own))
     }
 
     /// The schema of what [`load`](Self::load) reads itself.
     pub fn schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        generator.subschema_for::<TlsSection>()
+        ListenerTls::schema(generator)
     }
 
     /// Its port.
@@ -99,8 +86,8 @@ impl ListenerConfig {
 
     /// Reads the certificates and takes the port, which an earlier component may still be serving.
     pub fn bind(&self, context: &Context) -> Result<Listener, BoxError> {
-        let tls = self.tls.acceptor()?;
-        let port = Port::bind(self.address, context)?;
+        let tls = self.tls.handshaker(&["h2", "http/1.1"])?;
+        let port = Port::bind(&Address::Ip(self.address), None, context)?;
         let Ok(tenants) = port.state.shared("", || Ok::<_, Infallible>(Tenants::default()));
         let (generation, descriptors) = (tenants.count.fetch_add(1, Relaxed), context.descriptors);
         Ok(Listener { port, tenants, generation, descriptors, tls, max_age: None })
@@ -131,23 +118,19 @@ impl Listener {
         server.install(site);
 
         let accept = async move {
-            while let Ok(open) = Arc::clone(&server.open).acquire_owned().await {
-                let (stream, peer) = port.accept().await;
+            loop {
+                let accepted = port.accept(server.open_limit).await;
                 let max_age = max_age.map_or(Duration::MAX, |(least, most)| {
                     least + Duration::from_secs(fastrand::u64(..=(most - least).as_secs()))
                 });
-                let serve = connection::serve(Arc::clone(&server), stream, peer, max_age);
-                let serve = async move {
-                    serve.await;
-                    drop(open);
-                };
+                let serve = connection::serve(Arc::clone(&server), accepted, max_age);
                 tokio::spawn(serve.in_current_span());
             }
         };
         tokio::select! {
             biased;
             () = stop => {}
-            () = accept => {}
+            _ = accept => {}
         }
         drop(tenants);
         unused.cancelled().await;

@@ -6,7 +6,6 @@
 
 mod auth;
 mod body;
-mod budget;
 mod connection;
 mod expand;
 mod failures;

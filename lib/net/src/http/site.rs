@@ -3,16 +3,16 @@
 use std::sync::{Arc, PoisonError, RwLock};
 
 use tokio::sync::Semaphore;
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Span;
 
 use super::{Handler, limits};
+use crate::Handshaker;
 
 /// One component's way of answering. Each request holds it.
 pub(super) struct Site {
     pub handler: Box<dyn Handler>,
-    pub tls: Option<TlsAcceptor>,
+    pub tls: Handshaker,
     pub span: Span,
     /// Greater for a component that started later.
     pub generation: u64,
@@ -25,8 +25,8 @@ pub(super) struct Server {
     /// How many connections may be served, and a permit for each.
     pub connection_limit: usize,
     pub served: Arc<Semaphore>,
-    /// A permit for each connection that may be open, if only to be refused.
-    pub open: Arc<Semaphore>,
+    /// How many may be open, if only to be refused.
+    pub open_limit: usize,
     /// Cancelled when no component is left to serve.
     pub closing: CancellationToken,
 }
@@ -39,7 +39,7 @@ impl Server {
             site: RwLock::new(site),
             connection_limit,
             served: Arc::new(Semaphore::new(connection_limit)),
-            open: Arc::new(Semaphore::new(connection_limit + refused)),
+            open_limit: connection_limit + refused,
             closing,
         }
     }

@@ -67,7 +67,8 @@ pub fn no_such_output(written: &Node, name: &str, ports: &[Port]) -> Diagnostic 
 
 fn clash(a: Option<Claim>, b: Option<Claim>) -> bool {
     match (a, b) {
-        (Some(Claim::Listener(a)), Some(Claim::Listener(b))) => {
+        (Some(Claim::Listener(a)), Some(Claim::Listener(b)))
+        | (Some(Claim::Udp(a)), Some(Claim::Udp(b))) => {
             a.port() != 0
                 && a.port() == b.port()
                 && (a.ip() == b.ip() || a.ip().is_unspecified() || b.ip().is_unspecified())
@@ -93,10 +94,10 @@ fn check_unique(
         return conflict(other, format!("the id `{}` is used twice: rename one", other.id));
     }
     earlier.iter().find(clashes).map_or(Ok(()), |other| {
-        let what = if other.claim() == Some(Claim::Stdin) {
-            "read standard input"
-        } else {
-            "listen on the same port"
+        let what = match other.claim() {
+            Some(Claim::Stdin) => "read standard input",
+            Some(Claim::UnixSocket(_)) => "listen on the same path",
+            _ => "listen on the same port",
         };
         conflict(other, format!("`{}` and `{}` cannot both {what}", other.id, component.id))
     })
