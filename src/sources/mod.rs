@@ -4,6 +4,8 @@ mod demo_logs;
 mod file;
 mod http_server;
 mod internal_metrics;
+mod journald;
+mod socket;
 mod stdin;
 mod vector;
 
@@ -14,6 +16,9 @@ pub const TYPES: &[ComponentType] = &[
     file::TYPE,
     http_server::TYPE,
     vector::TYPE,
+    socket::plain::TYPE,
+    socket::syslog::TYPE,
+    journald::TYPE,
     demo_logs::TYPE,
     internal_metrics::TYPE,
 ];

@@ -13,7 +13,7 @@ use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
 };
-use tokio_rustls::TlsConnector;
+use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::support::{Process, Scratch, within_patience};
 
@@ -121,15 +121,21 @@ impl Client {
             headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let request = request.body(Full::new(body.into()))?;
         within_patience("an answer", async {
-            let stream = TcpStream::connect(self.address).await?;
-            let Some(mut config) = self.tls.clone() else {
-                return self.exchange(stream, request).await;
-            };
-            config.alpn_protocols = vec![if self.is_http2 { "h2" } else { "http/1.1" }.into()];
-            let connector = TlsConnector::from(Arc::new(config));
-            self.exchange(connector.connect("localhost".try_into()?, stream).await?, request).await
+            if self.tls.is_none() {
+                return self.exchange(TcpStream::connect(self.address).await?, request).await;
+            }
+            let protocol = if self.is_http2 { "h2" } else { "http/1.1" };
+            self.exchange(self.handshake(&[protocol]).await?, request).await
         })
         .await
+    }
+
+    /// A TLS connection that offers these ALPN protocols.
+    pub async fn handshake(&self, protocols: &[&str]) -> Result<TlsStream<TcpStream>, Error> {
+        let mut config = self.tls.clone().unwrap();
+        config.alpn_protocols = protocols.iter().map(|name| name.as_bytes().into()).collect();
+        let stream = TcpStream::connect(self.address).await?;
+        Ok(TlsConnector::from(Arc::new(config)).connect("localhost".try_into()?, stream).await?)
     }
 
     async fn exchange(

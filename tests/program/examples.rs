@@ -19,6 +19,10 @@ enum Feed {
     Stdin(String),
     File(&'static str),
     Post(&'static str, &'static str),
+    /// A real journal, in a test of its own.
+    Journal,
+    /// A line, by TCP.
+    Send(&'static str, &'static str),
     /// A recorded request from Vector.
     Push(&'static str, &'static str),
 }
@@ -58,6 +62,14 @@ fn jobs() -> Vec<(&'static str, Feed, usize, Vec<&'static str>)> {
             vec!["/hooks/paid", "invoker@"],
         ),
         ("scheduled-tasks", stdin(&cart.repeat(2)), 1, vec!["/carts/c%201/remind"]),
+        ("journald", Feed::Journal, 0, vec![]),
+        ("socket", Feed::Send("apps", "{\"n\":1}"), 1, vec!["topics/app-logs", "socket"]),
+        (
+            "syslog",
+            Feed::Send("syslog", "<30>Mar 13 20:07:26 web sshd[7]: hello"),
+            1,
+            vec!["\"ordering_key\":\"127.0.0.1\"", "daemon"],
+        ),
         ("behind-vector", Feed::Push("from_vector", "plain-lines.pb"), 3, vec!["first line"]),
         (
             "disk-buffer-metrics",
@@ -80,7 +92,7 @@ fn confined(name: &str) -> String {
 
 async fn feed(feed: &Feed, scratch: &Scratch, process: &mut Process) {
     match feed {
-        Feed::Nothing => {}
+        Feed::Nothing | Feed::Journal => {}
         Feed::Stdin(lines) => process.feed(lines).await,
         Feed::File(line) => {
             scratch.write("access.log", line);
@@ -88,6 +100,10 @@ async fn feed(feed: &Feed, scratch: &Scratch, process: &mut Process) {
         }
         Feed::Post(source, body) => {
             client_of(process, source).await.post(*body).await.assert(200, "");
+        }
+        Feed::Send(source, line) => {
+            let stream = std::net::TcpStream::connect(client_of(process, source).await.address);
+            std::io::Write::write_all(&mut stream.unwrap(), line.as_bytes()).unwrap();
         }
         Feed::Push(source, recording) => {
             let request = fs::read(repository("tests/vector-golden/wire").join(recording)).unwrap();
@@ -118,6 +134,9 @@ async fn every_example_validates_and_does_its_job() {
             .await
             .assert(0, &[]);
 
+        if matches!(input, Feed::Journal) {
+            continue;
+        }
         let mut process = scratch.spawn(&["--emulate", "-c", "pipeline.toml"]);
         feed(&input, &scratch, &mut process).await;
         let ended = match input {

@@ -33,8 +33,13 @@ impl Page {
 
     /// The sum of the series of this name that the sink `out` has.
     pub fn of_sink(&self, name: &str) -> u64 {
-        let prefix = format!("vector_{name}{{");
-        let is_wanted = |line: &&str| line.starts_with(&prefix) && line.contains("_id=\"out\"");
+        self.of("out", name)
+    }
+
+    /// The sum of the series of this name that a component has.
+    pub fn of(&self, id: &str, name: &str) -> u64 {
+        let (prefix, label) = (format!("vector_{name}{{"), format!("_id=\"{id}\""));
+        let is_wanted = |line: &&str| line.starts_with(&prefix) && line.contains(&label);
         let value = |line: &str| line.rsplit(' ').nth(1).unwrap().parse::<u64>().unwrap();
         self.0.lines().filter(is_wanted).map(value).sum()
     }

@@ -149,6 +149,11 @@ pub fn import<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, LoadError> 
     read(path, |bytes| Ok(serde_json::from_slice(bytes)?))
 }
 
+/// As [`import`], for a file that is plain text.
+pub fn import_text(path: &Path) -> Result<Option<String>, LoadError> {
+    read(path, |bytes| Ok(String::from_utf8_lossy(bytes).into_owned()))
+}
+
 fn read<T>(path: &Path, parse: fn(&[u8]) -> Result<T, Flaw>) -> Result<Option<T>, LoadError> {
     let parsed = match fs::read(path) {
         Ok(bytes) => parse(&bytes),

@@ -2,7 +2,8 @@
 
 use std::{fmt, path::Path};
 
-use vector_gcp_event::Event;
+use vector_gcp_event::{Event, Position};
+use vector_gcp_net::http::limits::PIECE_BYTES;
 
 /// Some input that gets one verdict.
 #[derive(Default)]
@@ -54,6 +55,26 @@ impl Chunk {
     /// The events that `decode` will make, on any worker, of so many bytes of input.
     pub fn from_fn(bytes: usize, decode: impl FnOnce() -> Vec<Event> + Send + 'static) -> Self {
         Self { pieces: vec![Piece { bytes, decode: Box::new(decode) }], ..Self::default() }
+    }
+
+    /// Chunks that have no origin, as one with as few jobs as will do. It names no lines.
+    pub fn join(chunks: impl IntoIterator<Item = Self>) -> Self {
+        let mut runs: Vec<(usize, Vec<Piece>)> = Vec::new();
+        for piece in chunks.into_iter().flat_map(|chunk| chunk.pieces) {
+            match runs.last_mut() {
+                Some((bytes, run)) if *bytes + piece.bytes <= PIECE_BYTES => {
+                    *bytes += piece.bytes;
+                    run.push(piece);
+                }
+                _ => runs.push((piece.bytes, vec![piece])),
+            }
+        }
+        let piece = |(bytes, run): (_, Vec<Piece>)| {
+            let events = run.into_iter().flat_map(|piece| (piece.decode)()).enumerate();
+            let events = events.map(|(index, event)| event.at(Position::nth(index as u32)));
+            Piece { bytes, decode: Box::new(|| events.collect()) }
+        };
+        Self { pieces: runs.into_iter().map(piece).collect(), ..Self::default() }
     }
 
     /// Names its events by line: those in their positions count from `first_line`.

@@ -3,6 +3,7 @@
 //! | A source that | Hands over | And gets |
 //! |---|---|---|
 //! | Reads a stream | Its frames to a [`DecodeStage`], and the [`Chunk`]s to a [`Relay`] | Each chunk's [`Fate`], through its [`Origin`] |
+//! | Listens for streams or datagrams | Its options to [`sockets`] | Each sender's frames, to go on as above |
 //! | Answers requests | Each request to an [`Intake`], and its body to a [`BodyDecoder`] | The answer for its sender |
 //!
 //! A [`watermark`] turns fates into a position, and a [`checkpoint`] store keeps that.
@@ -16,6 +17,7 @@ mod intake;
 mod jobs;
 mod pieces;
 mod relay;
+pub mod sockets;
 pub mod watermark;
 
 pub use bad_lines::BadLines;
