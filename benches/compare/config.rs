@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     input::Shape,
     server::CERTIFICATE,
+    sockets::RECEIVE_BUFFER_BYTES,
     workload::{Feed, Side, Workload},
 };
 
@@ -20,10 +21,17 @@ pub fn pipeline(
 ) -> Value {
     let decoding =
         json!({ "codec": if row.input.shape == Shape::Json { "json" } else { "bytes" } });
+    let socket = if row.input.shape == Shape::Syslog { "syslog" } else { "socket" };
     let source = match row.feed {
         Feed::Files(_) => json!({ "type": "file", "include": [input.join("*.log")] }),
         Feed::Http(_) => json!({ "type": "http_server", "address": listen, "decoding": decoding }),
         Feed::Vector(_) => json!({ "type": "vector", "address": listen }),
+        Feed::Tcp(_) => json!({ "type": socket, "mode": "tcp", "address": listen }),
+        Feed::Udp => json!({
+            "type": socket, "mode": "udp", "address": listen,
+            "receive_buffer_bytes": RECEIVE_BUFFER_BYTES,
+        }),
+        Feed::Journal => json!({ "type": "journald", "journal_directory": input }),
         _ => json!({ "type": "stdin", "decoding": decoding }),
     };
     let mut config = json!({

@@ -47,6 +47,8 @@ pub enum Shape {
     Json,
     /// The same, which the source leaves as text.
     JsonText,
+    /// The access log as syslog, by turns RFC 5424 with structured data and RFC 3164.
+    Syslog,
 }
 
 impl Input {
@@ -56,6 +58,7 @@ impl Input {
         (0..).map(move |index| match self.shape {
             Shape::AccessLog => access_log(&mut rng),
             Shape::Json | Shape::JsonText => self.json(&mut rng, index),
+            Shape::Syslog => syslog_header(&mut rng, index) + &access_log(&mut rng),
             Shape::Sized(bytes) => {
                 let mut line = String::new();
                 while line.len() < bytes {
@@ -115,6 +118,18 @@ impl Input {
             trace = rng.u64(..),
             poison = poison,
         )
+    }
+}
+
+fn syslog_header(rng: &mut Rng, index: u64) -> String {
+    let (priority, host, app, id) =
+        (rng.u8(128..192), rng.u8(..40), pick(rng, &NOUNS), rng.u16(..));
+    let time = format!("{:02}:{:02}:{:02}", rng.u8(..24), rng.u8(..60), rng.u8(..60));
+    if index.is_multiple_of(2) {
+        let (micros, data) = (rng.u32(..1_000_000), format!(r#"[meta sequenceId="{index}"]"#));
+        format!("<{priority}>1 2026-03-12T{time}.{micros:06}+00:00 web-{host} {app} {id} - {data} ")
+    } else {
+        format!("<{priority}>Mar 12 {time} web-{host} {app}[{id}]: ")
     }
 }
 

@@ -9,6 +9,7 @@
 
 mod config;
 mod input;
+mod journal;
 mod library;
 mod load;
 mod process;
@@ -16,6 +17,7 @@ mod protobuf;
 mod report;
 mod run;
 mod server;
+mod sockets;
 mod workload;
 
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, process::ExitCode};

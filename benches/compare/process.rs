@@ -16,6 +16,15 @@ use crate::Result;
 
 /// `USER_HZ`, the unit of CPU time in `/proc`.
 const TICKS_PER_SECOND: f64 = 100.0;
+/// Where a process's own times, and those of its reaped children, follow its name in `stat`.
+const OWN: usize = 11;
+const REAPED: usize = 13;
+
+#[derive(Default)]
+pub struct Usage {
+    pub cpu_seconds: f64,
+    pub mebibytes: f64,
+}
 
 /// Dropping it kills it.
 pub struct Process {
@@ -52,9 +61,20 @@ impl Process {
 
     /// `VmHWM` or `VmRSS`, while it lives.
     pub fn mebibytes(&self, field: &str) -> Option<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
-        let line = status.lines().find(|line| line.starts_with(field))?;
-        Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? / 1024.0)
+        mebibytes(self.child.id(), field)
+    }
+
+    /// What its children have taken so far. The files that they map are left out of their memory.
+    pub fn children(&self) -> Result<Usage> {
+        let mut usage = Usage { cpu_seconds: seconds(self.child.id(), REAPED)?, mebibytes: 0.0 };
+        for task in fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
+            let children = fs::read_to_string(task?.path().join("children")).unwrap_or_default();
+            for id in children.split_whitespace() {
+                usage.cpu_seconds += cpu_seconds(id.parse()?)?;
+                usage.mebibytes += mebibytes(id.parse()?, "RssAnon").unwrap_or(0.0);
+            }
+        }
+        Ok(usage)
     }
 
     pub fn last_words(&self) -> String {
@@ -73,8 +93,18 @@ impl Drop for Process {
 
 /// User and system time of all the threads of a process, without its children.
 pub fn cpu_seconds(id: u32) -> Result<f64> {
+    seconds(id, OWN)
+}
+
+fn mebibytes(id: u32, field: &str) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+    let line = status.lines().find(|line| line.starts_with(field))?;
+    Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? / 1024.0)
+}
+
+fn seconds(id: u32, at: usize) -> Result<f64> {
     let stat = fs::read_to_string(format!("/proc/{id}/stat"))?;
     let after_name = stat.rsplit(')').next().unwrap_or_default();
-    let ticks = after_name.split_whitespace().skip(11).take(2).map(str::parse::<f64>);
+    let ticks = after_name.split_whitespace().skip(at).take(2).map(str::parse::<f64>);
     Ok(ticks.sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
 }

@@ -16,10 +16,11 @@ use tokio::time::{sleep, timeout};
 use vector_gcp_emulator::Emulator;
 
 use crate::{
-    Args, Result, config, load,
-    process::{self, Process},
+    Args, Result, config, journal, load,
+    process::{self, Process, Usage},
     protobuf,
     report::{Quiet, Throughput, median},
+    sockets,
     workload::{Feed, Side, Workload},
 };
 
@@ -65,6 +66,7 @@ impl<'a> Trial<'a> {
         match row.feed {
             Feed::Stdin => row.input.write(&input, 1, events)?,
             Feed::Files(files) => row.input.write(&input, files.get(), events)?,
+            Feed::Journal => journal::write(row.input, &input, events)?,
             _ => {}
         }
         Ok(Self { row, side, events, program, wrapper: wrapper.collect(), directory })
@@ -72,7 +74,10 @@ impl<'a> Trial<'a> {
 
     pub async fn throughput(&self) -> Result<Throughput> {
         let run = self.start().await?;
-        let sent = load::send(self.row, run.listen, self.events);
+        let sent = async {
+            load::send(self.row, run.listen, self.events).await?;
+            sockets::send(self.row, run.listen, self.events, &run.server).await
+        };
         let measured = self.bounded(&run, self.watch(&run, sent)).await?;
         self.verify(run).map(|()| measured)
     }
@@ -165,6 +170,10 @@ impl<'a> Trial<'a> {
             Ok((start, now()?))
         };
         let (((start, cpu_at_start), (end, cpu_at_end)), ()) = tokio::try_join!(delivery, sent)?;
+        let children = match self.row.feed {
+            Feed::Journal => run.sender.children()?,
+            _ => Usage::default(),
+        };
         if self.is_endless() {
             run.sender.terminate()?;
         }
@@ -173,9 +182,9 @@ impl<'a> Trial<'a> {
         let seconds = (end - start).max(SAMPLING).as_secs_f64();
         let counters = run.server.counters();
         Ok(Throughput {
-            efficiency: events / run.sender.cpu_seconds()?,
+            efficiency: events / (run.sender.cpu_seconds()? + children.cpu_seconds),
             rate: events / seconds,
-            peak_mebibytes: peak,
+            peak_mebibytes: peak + children.mebibytes,
             wire_bytes: counters.wire_bytes as f64 / events,
             events_per_call: expected as f64 / counters.calls as f64,
             harness_cores: (cpu_at_end - cpu_at_start) / seconds,
@@ -200,7 +209,7 @@ impl<'a> Trial<'a> {
     }
 
     fn is_endless(&self) -> bool {
-        matches!(self.row.feed, Feed::Files(_) | Feed::Http(_) | Feed::Vector(_))
+        !matches!(self.row.feed, Feed::Stdin | Feed::Trickle | Feed::Library(_))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a row of `workloads.toml` can say.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -46,6 +46,12 @@ pub enum Feed {
     Files(NonZeroU64),
     Http(Load),
     Vector(Load),
+    /// This many connections to the `socket` source, or to `syslog` if the input has that shape.
+    Tcp(NonZeroUsize),
+    /// The same, as a datagram for each event.
+    Udp,
+    /// A journal for the `journald` source. The figures include its `journalctl`.
+    Journal,
     /// No program: the sender links the library.
     Library(Api),
 }
@@ -111,7 +117,7 @@ impl Workload {
             Feed::Trickle => 1,
             Feed::Files(unit) | Feed::Http(Load { batch: unit, .. }) => unit.get().max(100),
             Feed::Vector(load) => load.batch.get(),
-            Feed::Stdin | Feed::Library(_) => 100,
+            Feed::Stdin | Feed::Tcp(_) | Feed::Udp | Feed::Journal | Feed::Library(_) => 100,
         };
         let scaled = |events| ((events as f64 * scale) as u64).max(1).next_multiple_of(unit);
         let peer = self.peer.as_ref().map(|peer| (Side::Peer, scaled(peer.events)));
