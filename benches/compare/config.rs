@@ -5,6 +5,7 @@ use std::{net::SocketAddr, path::Path};
 use serde_json::{Map, Value, json};
 
 use crate::{
+    containers::{self, ENGINE},
     input::Shape,
     server::CERTIFICATE,
     sockets::RECEIVE_BUFFER_BYTES,
@@ -24,6 +25,10 @@ pub fn pipeline(
     let socket = if row.input.shape == Shape::Syslog { "syslog" } else { "socket" };
     let source = match row.feed {
         Feed::Files(_) => json!({ "type": "file", "include": [input.join("*.log")] }),
+        Feed::Docker => {
+            let labels = [containers::label(input)];
+            json!({ "type": "docker_logs", "docker_host": ENGINE, "include_labels": labels })
+        }
         Feed::Http(_) => json!({ "type": "http_server", "address": listen, "decoding": decoding }),
         Feed::Vector(_) => json!({ "type": "vector", "address": listen }),
         Feed::Tcp(_) => json!({ "type": socket, "mode": "tcp", "address": listen }),

@@ -8,6 +8,9 @@
 //! on loopback, and a run counts only if exactly the expected events arrive.
 
 mod config;
+#[path = "../../tests/program/docker/containers.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod containers;
 mod input;
 mod journal;
 mod library;

@@ -16,7 +16,9 @@ use tokio::time::{sleep, timeout};
 use vector_gcp_emulator::Emulator;
 
 use crate::{
-    Args, Result, config, journal, load,
+    Args, Result, config,
+    containers::Containers,
+    journal, load,
     process::{self, Process, Usage},
     protobuf,
     report::{Quiet, Throughput, median},
@@ -64,7 +66,7 @@ impl<'a> Trial<'a> {
         let directory = TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?;
         let input = directory.path().join("input");
         match row.feed {
-            Feed::Stdin => row.input.write(&input, 1, events)?,
+            Feed::Stdin | Feed::Docker => row.input.write(&input, 1, events)?,
             Feed::Files(files) => row.input.write(&input, files.get(), events)?,
             Feed::Journal => journal::write(row.input, &input, events)?,
             _ => {}
@@ -74,12 +76,21 @@ impl<'a> Trial<'a> {
 
     pub async fn throughput(&self) -> Result<Throughput> {
         let run = self.start().await?;
+        let _containers = matches!(self.row.feed, Feed::Docker).then(|| self.print_input());
         let sent = async {
             load::send(self.row, run.listen, self.events).await?;
             sockets::send(self.row, run.listen, self.events, &run.server).await
         };
         let measured = self.bounded(&run, self.watch(&run, sent)).await?;
         self.verify(run).map(|()| measured)
+    }
+
+    /// The pause covers the sender's start-up, as neither side reads what was logged before it.
+    fn print_input(&self) -> Containers {
+        let input = self.directory.path().join("input");
+        let (containers, volume) = (Containers::new(&input), format!("{}:/in:ro", input.display()));
+        containers.run("printer", &["--volume", &volume], "sleep 2; cat /in/0.log; sleep 200");
+        containers
     }
 
     pub async fn quiet(&self) -> Result<Quiet> {

@@ -44,6 +44,8 @@ pub enum Feed {
     Trickle,
     /// This many files for the `file` source.
     Files(NonZeroU64),
+    /// A container of the Docker engine on this machine, which prints the events.
+    Docker,
     Http(Load),
     Vector(Load),
     /// This many connections to the `socket` source, or to `syslog` if the input has that shape.
@@ -117,7 +119,12 @@ impl Workload {
             Feed::Trickle => 1,
             Feed::Files(unit) | Feed::Http(Load { batch: unit, .. }) => unit.get().max(100),
             Feed::Vector(load) => load.batch.get(),
-            Feed::Stdin | Feed::Tcp(_) | Feed::Udp | Feed::Journal | Feed::Library(_) => 100,
+            Feed::Stdin
+            | Feed::Docker
+            | Feed::Tcp(_)
+            | Feed::Udp
+            | Feed::Journal
+            | Feed::Library(_) => 100,
         };
         let scaled = |events| ((events as f64 * scale) as u64).max(1).next_multiple_of(unit);
         let peer = self.peer.as_ref().map(|peer| (Side::Peer, scaled(peer.events)));

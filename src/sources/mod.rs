@@ -1,6 +1,7 @@
 //! Where events come from.
 
 mod demo_logs;
+mod docker_logs;
 mod file;
 mod http_server;
 mod internal_metrics;
@@ -14,6 +15,7 @@ use vector_gcp_component::ComponentType;
 pub const TYPES: &[ComponentType] = &[
     stdin::TYPE,
     file::TYPE,
+    docker_logs::TYPE,
     http_server::TYPE,
     vector::TYPE,
     socket::plain::TYPE,

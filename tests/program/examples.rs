@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::{
     client::client_of,
+    docker::engine::Engine,
     support::{Process, Scratch, repository},
 };
 
@@ -18,6 +19,8 @@ enum Feed {
     Nothing,
     Stdin(String),
     File(&'static str),
+    /// A line from a container.
+    Docker(&'static str),
     Post(&'static str, &'static str),
     /// A real journal, in a test of its own.
     Journal,
@@ -37,6 +40,7 @@ fn jobs() -> Vec<(&'static str, Feed, usize, Vec<&'static str>)> {
         ("quickstart", Feed::Nothing, 10, vec!["\"ordering_key\":\"192.0.2."]),
         ("stdin", stdin("one\ntwo\n"), 2, vec!["\"data\":\"two\""]),
         ("nginx-files", Feed::File(NGINX_LINE), 1, vec!["\"attributes\":{\"status\":\"404\"}"]),
+        ("docker", Feed::Docker("ready\n"), 1, vec!["\"attributes\":{\"container\":\"web\"}"]),
         (
             "topic-per-service",
             stdin("{\"service\":\"cart\"}\n{}"),
@@ -87,6 +91,7 @@ fn confined(name: &str) -> String {
     address
         .replace_all(&config, "address = '127.0.0.1:0'")
         .replace("/var/log/nginx/", "")
+        .replace("/var/run/", "")
         .replace("/var/lib/vector/", "")
 }
 
@@ -96,6 +101,12 @@ async fn feed(feed: &Feed, scratch: &Scratch, process: &mut Process) {
         Feed::Stdin(lines) => process.feed(lines).await,
         Feed::File(line) => {
             scratch.write("access.log", line);
+            process.prints("topics/").await;
+        }
+        Feed::Docker(line) => {
+            let engine = Engine::serve(scratch);
+            process.logs("connected to the Docker engine").await;
+            engine.run("web").print(line);
             process.prints("topics/").await;
         }
         Feed::Post(source, body) => {

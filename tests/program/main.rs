@@ -8,6 +8,7 @@ mod crashes;
 mod credentials;
 mod dead_letters;
 mod disk_buffer;
+mod docker;
 mod encoding;
 mod examples;
 mod expansion;

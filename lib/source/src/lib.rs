@@ -15,6 +15,7 @@ mod chunk;
 mod decode;
 mod intake;
 mod jobs;
+pub mod multiline;
 mod pieces;
 mod relay;
 pub mod sockets;

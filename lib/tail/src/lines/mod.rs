@@ -13,9 +13,10 @@ use bytes::{Bytes, BytesMut};
 pub use dialect::{Charset, DelimiterError, Dialect};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use multiline::Joiner;
-pub use multiline::{Multiline, Unfinished};
+pub use multiline::Unfinished;
 pub use texts::Texts;
 use vector_gcp_codec::decode::FrameLimit;
+pub use vector_gcp_source::multiline::Multiline;
 
 use crate::mark::{self, Mark, WINDOW};
 
