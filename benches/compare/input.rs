@@ -12,6 +12,8 @@ use serde::Deserialize;
 
 /// The field that marks a poison event.
 pub const POISON: &str = "poison";
+/// The `service` of the tenant that [`Outcast`] describes.
+pub const OUTCAST: &str = "outcast";
 
 const METHODS: [&str; 5] = ["GET", "GET", "GET", "POST", "DELETE"];
 const STATUSES: [u16; 7] = [200, 200, 200, 201, 304, 404, 500];
@@ -32,6 +34,18 @@ pub struct Input {
     /// Distinct values of `service`, by default 8.
     services: Option<NonZeroU64>,
     /// Gives one JSON event in 100 a [`POISON`] field, too long to be an attribute.
+    poison: bool,
+    outcast: Option<Outcast>,
+}
+
+/// One more tenant, which has 33 JSON events in each 100.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Outcast {
+    /// Distinct values of its `user`.
+    keys: NonZeroU64,
+    /// Gives the first event of each a [`POISON`] field.
+    #[serde(default)]
     poison: bool,
 }
 
@@ -92,22 +106,30 @@ impl Input {
     }
 
     fn json(self, rng: &mut Rng, index: u64) -> String {
-        let poison = if self.poison && index % 100 == 37 {
+        let service = rng.u64(..self.services.map_or(8, NonZeroU64::get));
+        let (service, user, is_poison) = match self.outcast {
+            Some(Outcast { keys, poison }) if index % 100 % 3 == 1 => {
+                let nth = index / 100 * 33 + index % 100 / 3;
+                (OUTCAST.into(), format!("o-{:06}", nth % keys), poison && nth < keys.get())
+            }
+            _ => (format!("svc-{service}"), self.key(index), self.poison && index % 100 == 37),
+        };
+        let poison = if is_poison {
             format!(r#","{POISON}":"{}""#, "x".repeat(1025))
         } else {
             String::new()
         };
         format!(
             concat!(
-                r#"{{"service":"svc-{service}","level":"{level}","user":"{user}","#,
+                r#"{{"service":"{service}","level":"{level}","user":"{user}","#,
                 r#""message":"served \"{noun}\" in full","#,
                 r#""request":{{"path":"/v1/{noun}/{id}","method":"{method}","status":{status}}},"#,
                 r#""tags":["edge","zone-{zone}"],"duration":{duration:?},"cached":{cached},"#,
                 r#""trace_id":"{trace:016x}"{poison}}}"#,
             ),
-            service = rng.u64(..self.services.map_or(8, NonZeroU64::get)),
+            service = service,
             level = pick(rng, &LEVELS),
-            user = self.key(index),
+            user = user,
             noun = pick(rng, &NOUNS),
             id = rng.u32(..1_000_000),
             method = pick(rng, &METHODS),

@@ -15,6 +15,7 @@ mod input;
 mod journal;
 mod library;
 mod load;
+#[path = "../shared/process.rs"]
 mod process;
 mod protobuf;
 mod report;

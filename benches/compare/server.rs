@@ -7,7 +7,10 @@ use rustls::{ServerConfig, crypto::aws_lc_rs, pki_types::PrivateKeyDer};
 use serde::Deserialize;
 use vector_gcp_emulator::{Call, Code, Emulator, Fault, Retention};
 
-use crate::{Result, input::POISON};
+use crate::{
+    Result,
+    input::{OUTCAST, POISON},
+};
 
 /// Where a TLS server leaves its certificate.
 pub const CERTIFICATE: &str = "server.pem";
@@ -19,6 +22,8 @@ pub struct Server {
     pub tls: bool,
     /// Refuses any request with a poison event. Only then does the server decode messages.
     rejects_poison: bool,
+    /// Answers PERMISSION_DENIED for the outcast tenant's topic or queue.
+    denies_outcast: bool,
 }
 
 impl Server {
@@ -30,6 +35,11 @@ impl Server {
             .retention(Retention::Counts);
         if self.rejects_poison {
             builder = builder.retention(Retention::Nothing).faults(reject_poison);
+        }
+        if self.denies_outcast {
+            builder = builder.faults(|call| {
+                call.resource.ends_with(OUTCAST).then(|| Code::PermissionDenied.into())
+            });
         }
         if self.tls {
             let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;

@@ -1,4 +1,4 @@
-//! A sender's process, measured through Linux's `/proc`.
+//! A process, measured through Linux's `/proc`.
 //!
 //! `ru_maxrss` will not do for memory: a child inherits it from the harness. `VmHWM` starts afresh
 //! at `exec`, but vanishes at exit, so it is sampled.
@@ -46,7 +46,11 @@ impl Process {
     }
 
     pub fn terminate(&self) -> io::Result<()> {
-        Ok(kill_process(Pid::from_child(&self.child), Signal::TERM)?)
+        self.signal(Signal::TERM)
+    }
+
+    pub fn signal(&self, signal: Signal) -> io::Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child), signal)?)
     }
 
     /// Leaves it unreaped, so that its CPU time can still be read.
@@ -77,8 +81,13 @@ impl Process {
         Ok(usage)
     }
 
+    /// All that it has written to standard output and standard error.
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
+    }
+
     pub fn last_words(&self) -> String {
-        let log = fs::read_to_string(&self.log).unwrap_or_default();
+        let log = self.output();
         let lines: Vec<_> = log.lines().collect();
         lines[lines.len().saturating_sub(15)..].join("\n")
     }
