@@ -4,7 +4,6 @@
 //! A client sends one line of JSON, and reads lines of JSON until one says how the command ended.
 
 use std::{
-    collections::HashMap,
     fs::{self, File, Permissions},
     io,
     os::{fd::AsRawFd, unix::fs::PermissionsExt},
@@ -30,8 +29,9 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(250);
 
 type Handler = Arc<dyn Fn(&str) -> Replies<'static> + Send + Sync>;
 
+/// With their names, oldest first.
 #[derive(Default)]
-struct Handlers(Mutex<HashMap<String, Handler>>);
+struct Handlers(Mutex<Vec<(String, Handler)>>);
 
 #[derive(Serialize, Deserialize)]
 struct Request {
@@ -58,7 +58,7 @@ pub struct Control {
 /// Withdraws a command when it is dropped.
 pub struct Offer {
     handlers: Arc<Handlers>,
-    name: String,
+    handler: Handler,
 }
 
 impl Control {
@@ -77,25 +77,26 @@ impl Control {
         })
     }
 
-    /// Has `handler` answer the commands that are sent to `name`.
+    /// Has `handler` answer the commands that are sent to `name`, while no newer one does.
     pub fn offer(
         &self,
         name: String,
         handler: impl Fn(&str) -> Replies<'static> + Send + Sync + 'static,
     ) -> Offer {
-        self.handlers.lock().insert(name.clone(), Arc::new(handler));
-        Offer { handlers: Arc::clone(&self.handlers), name }
+        let handler: Handler = Arc::new(handler);
+        self.handlers.lock().push((name, Arc::clone(&handler)));
+        Offer { handlers: Arc::clone(&self.handlers), handler }
     }
 }
 
 impl Drop for Offer {
     fn drop(&mut self) {
-        self.handlers.lock().remove(&self.name);
+        self.handlers.lock().retain(|(_, handler)| !Arc::ptr_eq(handler, &self.handler));
     }
 }
 
 impl Handlers {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Handler>> {
+    fn lock(&self) -> MutexGuard<'_, Vec<(String, Handler)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -164,7 +165,7 @@ async fn answer(mut socket: UnixStream, handlers: Arc<Handlers>) -> io::Result<(
     let (mut line, mut writer) = (String::new(), BufWriter::new(writer));
     BufReader::new(reader.take(MAX_REQUEST_BYTES)).read_line(&mut line).await?;
     let Request { name, command } = serde_json::from_str(&line)?;
-    let handler = handlers.lock().get(&name).cloned();
+    let handler = handlers.lock().iter().rfind(|it| it.0 == name).map(|it| Arc::clone(&it.1));
     let mut last = Reply::Unknown;
     if let Some(handler) = handler {
         write_line(&mut writer, &Reply::Begun).await?;

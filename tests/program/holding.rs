@@ -426,3 +426,20 @@ async fn a_successor_takes_over_the_store_and_a_retry_has_its_config() {
     assert_eq!(on_key(&emulator, "0"), Vec::from_iter(numbers(0..1001).into_iter().step_by(10)));
     assert_eq!(arrivals(&emulator), 1001);
 }
+
+#[tokio::test]
+async fn a_retry_just_after_a_reload_waits_for_the_successor() {
+    let emulator = emulator().await;
+    // The predecessor spends its grace on this key.
+    emulator.set_faults(|call| outage(call).filter(|_| call.ordering_key() == Some("1")));
+    let config = to_pubsub(FILE_IN, &emulator, KEYED);
+    let scratch = service(&config, &keyed(&json!({ "note": "x".repeat(1101) })));
+    let mut running = Service::start(&scratch).await;
+    running.until("sink_held_events", 50).await;
+    let corrected = format!("{EXPORTER}{}", config.replace("attributes.note", "#"));
+    crate::reloads::reload(&mut running.process, &scratch, &corrected, 1).await;
+    held(&scratch, "retry", &["1"]).await.assert(0, &[]);
+    assert_eq!(on_key(&emulator, "0").len(), 100);
+    emulator.clear_faults();
+    running.stop().await;
+}

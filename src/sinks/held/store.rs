@@ -7,10 +7,10 @@ use std::{
     time::Duration,
 };
 
-use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
+use futures::{FutureExt, StreamExt, TryFutureExt, future::BoxFuture};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::task::spawn_blocking;
+use tokio::{sync::watch, task::spawn_blocking};
 use vector_gcp_component::{
     BoxError, Context, Globals, Kind, Meter, Replies, RunKind, Turn, data_dir,
 };
@@ -19,7 +19,7 @@ use vector_gcp_hold::{Fate, Files, Held, Hold, HoldError, Outlet, Recovery, Sett
 use vector_gcp_sink::Telemetry;
 
 use super::command::{Command, Show, offer_name};
-use crate::control::Control;
+use crate::control::{Control, Offer};
 
 /// Where the sinks' stores are within `data_dir`.
 pub const STORES: &str = "hold";
@@ -29,6 +29,8 @@ const GRACE: Duration = Duration::from_secs(3);
 const SHORTAGE_RETRY: Duration = Duration::from_millis(250);
 
 type Running = BoxFuture<'static, Result<(), HoldError>>;
+/// What the commands work on, once the store is open.
+type Commanded = Option<(Hold, Arc<dyn Show>)>;
 
 /// The store of held events, in `data_dir`.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -81,6 +83,8 @@ pub struct Store {
     context: Context,
     place: Place,
     directory: PathBuf,
+    commanded: watch::Sender<Commanded>,
+    offer: Option<Offer>,
     turn: Turn,
 }
 
@@ -109,7 +113,7 @@ impl Store {
                 );
                 Ok(None)
             }
-            claimed => claimed.map(Some),
+            claimed => claimed.map(Self::offer_commands).map(Some),
         }
     }
 
@@ -124,7 +128,32 @@ impl Store {
         let directory = data_dir::claim(resources, &place.data_dir, part)?;
         data_dir::check(&directory)?;
         let turn = resources.turn(&directory);
-        Ok(Self { context: context.clone(), place: place.clone(), directory, turn })
+        let (context, place, commanded) = (context.clone(), place.clone(), Default::default());
+        Ok(Self { context, place, directory, commanded, offer: None, turn })
+    }
+
+    /// Commands wait from now until the store is open, so none that follows a reload reaches the
+    /// predecessor, which has the old config and is about to stop.
+    fn offer_commands(mut self) -> Self {
+        let commanded = self.commanded.subscribe();
+        let answer = move |command: &str| {
+            let (command, mut commanded) = (serde_json::from_str(command), commanded.clone());
+            let replies = async move {
+                let open = commanded.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+                let (hold, show) = open.ok_or(HoldError::Stopped)?;
+                Ok(Command::run(command?, hold, show))
+            };
+            replies.try_flatten_stream().boxed()
+        };
+        match Control::of(&self.context.host.resources, &self.place.data_dir) {
+            Ok(control) => {
+                self.offer = Some(control.offer(offer_name(self.context.meter.id()), answer));
+            }
+            Err(error) => tracing::warn!(
+                "`vector-gcp held` will work only once the program has stopped: {error}"
+            ),
+        }
+        self
     }
 
     pub fn settings(&self, sink_type: &'static str, has_one_destination: bool) -> Settings {
@@ -150,28 +179,15 @@ impl Store {
         }
     }
 
-    /// Runs the store and offers the commands for as long as the sink's `work` lasts.
+    /// Runs the store and answers the commands for as long as the sink's `work` lasts.
     pub async fn run_beside<R>(
         self,
         (hold, task): (&Hold, Running),
         show: Arc<dyn Show>,
         work: impl Future<Output = Result<R, BoxError>>,
     ) -> Result<R, BoxError> {
-        let Context { host, meter, run, shutdown, .. } = &self.context;
-        let commanded = hold.clone();
-        let offer = Control::of(&host.resources, &self.place.data_dir).map(|control| {
-            control.offer(offer_name(meter.id()), move |command| {
-                match serde_json::from_str(command) {
-                    Ok(command) => Command::run(command, commanded.clone(), Arc::clone(&show)),
-                    Err(error) => stream::iter([Err(error.into())]).boxed(),
-                }
-            })
-        });
-        if let Err(error) = &offer {
-            tracing::warn!(
-                "`vector-gcp held` will work only once the program has stopped: {error}"
-            );
-        }
+        let Context { run, shutdown, .. } = &self.context;
+        self.commanded.send_replace(Some((hold.clone(), show)));
         if let records @ 1.. = hold.totals()?.records {
             tracing::warn!("{records} events are held: see `vector-gcp held list`");
         }
