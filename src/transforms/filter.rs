@@ -26,8 +26,8 @@ struct FilterConfig {
 struct Filter(Condition);
 
 fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
-    let condition = options.finish::<FilterConfig>()?.condition.build(options.globals.timezone.0);
-    Ok(Role::Transform(Arc::new(Filter(options.at("condition", condition)?))))
+    let condition = options.finish::<FilterConfig>()?.condition;
+    Ok(Role::Transform(Arc::new(Filter(options.condition("condition", &condition)?))))
 }
 
 impl Transform for Filter {

@@ -65,6 +65,14 @@ fn jobs() -> Vec<(&'static str, Feed, usize, Vec<&'static str>)> {
             1,
             vec!["/hooks/paid", "invoker@"],
         ),
+        (
+            "fewer-bytes",
+            stdin(
+                "{\"id\":1,\"message\":\"Error\"}\n{\"id\":1}\n{\"id\":2,\"message\":\"  at f\"}",
+            ),
+            1,
+            vec!["Error\\n  at f"],
+        ),
         ("scheduled-tasks", stdin(&cart.repeat(2)), 1, vec!["/carts/c%201/remind"]),
         ("journald", Feed::Journal, 0, vec![]),
         ("socket", Feed::Send("apps", "{\"n\":1}"), 1, vec!["topics/app-logs", "socket"]),

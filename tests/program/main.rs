@@ -35,6 +35,7 @@ mod secrets;
 mod sockets;
 mod stdin;
 mod support;
+mod transforms;
 mod upgrade;
 mod vector_source;
 mod vrl;

@@ -123,8 +123,8 @@ pub trait StatefulTransform: Send + Sync {
 
 /// The state of a [`StatefulTransform`]. It does no I/O and reads no clock.
 ///
-/// To keep an event past [`handle`](Self::handle), [`detach`](Event::detach) it, keep its
-/// [`Debt`](vector_gcp_event::Debt) too, and emit with [`Batch::paying`].
+/// To keep an event past [`handle`](Self::handle), [`detach`](Event::detach) it, add it to
+/// some [`Debts`](vector_gcp_event::Debts), and emit with [`Batch::paying`].
 pub trait Machine: Send {
     /// Takes a batch, and adds what is to be passed on to `emitted`.
     fn handle(&mut self, batch: Batch, now: Instant, emitted: &mut Vec<Batch>);

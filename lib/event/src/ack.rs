@@ -23,20 +23,21 @@ pub struct Batch {
     pub ack: Ack,
 }
 
-/// What the origin of a batch can do about an event that failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What the origin of a batch can do about an event that failed. A greater one can do less, so an
+/// event that is made from those of several senders counts as the greatest's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sender {
     /// It answers a client, which decides what to send again.
     Told,
     /// As `Told`, but its client would repeat the event for ever, and nothing behind it would come.
     /// So the event is held if the config names a `data_dir`.
     Repeats,
+    /// As `Stops`, but the event is held only if the config names a `data_dir`.
+    Piped,
     /// It reads a stream and can only stop, so the event is held.
     Stops,
     /// As `Stops`, for the first batch from a file, whose first line may have stopped the last run.
     Resumes,
-    /// As `Stops`, but the event is held only if the config names a `data_dir`.
-    Piped,
 }
 
 impl Sender {
@@ -105,6 +106,11 @@ impl Ack {
         &self.shared.sequence
     }
 
+    /// Whether the two are copies of one.
+    pub fn is_of_batch(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &other.shared)
+    }
+
     /// Records that one event was not delivered.
     pub fn fail(&self, failure: EventFailure) {
         self.amend(|verdict| verdict.add(failure));
@@ -113,6 +119,12 @@ impl Ack {
     /// Declares that every event not passed to [`fail`](Self::fail) is accounted for.
     pub fn settle(mut self) {
         self.settled = true;
+    }
+
+    /// Settles it with the verdict on a batch that had some of its events, at the same positions.
+    pub fn settle_as(self, other: &Verdict) {
+        self.amend(|verdict| verdict.merge(other));
+        self.settle();
     }
 
     fn amend(&self, change: impl FnOnce(&mut Verdict)) {

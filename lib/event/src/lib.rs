@@ -16,9 +16,9 @@ mod verdict;
 
 pub use ack::{Ack, Batch, PendingVerdict, Sender};
 pub use capped::{Capped, TooLong};
-pub use debt::Debt;
+pub use debt::Debts;
 pub use event::{
-    Edits, Event, EventKind, Field, FieldLogs, JsonError, JsonLogs, LineLogs, SourceFields, metric,
+    Edits, Event, EventKind, Field, FieldLogs, JsonError, JsonLogs, LineLogs, SourceFields, detach, metric,
 };
 pub use json::escaped_len;
 pub use path::{FieldPath, OptionalPath, PathError, TargetPath};

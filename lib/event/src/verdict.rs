@@ -23,12 +23,14 @@ pub enum Fault {
     Blocked,
     /// It was sound, and its destination is failing.
     Unavailable,
+    /// It was sound, and was left out for an equal event whose batch then had a failure.
+    Duplicate,
 }
 
 impl Fault {
     /// Whether the event itself is sound, so that sending it again may succeed.
     pub fn is_retryable(self) -> bool {
-        matches!(self, Self::Blocked | Self::Unavailable)
+        matches!(self, Self::Blocked | Self::Unavailable | Self::Duplicate)
     }
 }
 
@@ -41,6 +43,9 @@ impl fmt::Display for Fault {
             Self::Unroutable => "it names no destination that exists",
             Self::Unavailable => "its destination is not available at present",
             Self::Blocked => "not sent, because an earlier event with its ordering key failed",
+            Self::Duplicate => {
+                "not sent, because it repeats an earlier event, which may have failed"
+            }
         })
     }
 }
@@ -102,6 +107,13 @@ impl Verdict {
         own.or(self.culprit())
             .or(self.failures().next())
             .filter(|_| word >> (position.index % 64) & 1 == 1)
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.interrupted |= other.interrupted;
+        self.failed.resize(self.failed.len().max(other.failed.len()), 0);
+        self.failed.iter_mut().zip(&other.failed).for_each(|(own, other)| *own |= other);
+        other.failures().for_each(|failure| self.add(failure.clone()));
     }
 
     pub(crate) fn add(&mut self, failure: EventFailure) {

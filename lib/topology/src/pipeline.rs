@@ -17,6 +17,7 @@ use crate::{
     live::{Identity, Live},
     plan::{self, ComponentSnafu, Launch, Present, Step},
     stage::Stage,
+    unacknowledged::Unacknowledged,
     upstream,
 };
 
@@ -173,7 +174,7 @@ impl Pipeline {
     fn connect(&self, config: &Config, next: &[Next]) {
         let mut inlets: Vec<Option<Arc<dyn Inlet>>> = Vec::new();
         let mut outputs: Vec<Vec<(usize, Output)>> = Vec::new();
-        for (component, next) in config.components.iter().zip(next) {
+        for ((at, component), next) in config.components.iter().enumerate().zip(next) {
             let live = match next {
                 Next::Stateless => Vec::new(),
                 Next::Kept(at) => vec![&self.live[*at]],
@@ -193,7 +194,13 @@ impl Pipeline {
                 let has_port = !component.ports().is_empty();
                 let own = live.iter().filter(|_| has_port).filter_map(|live| live.output.upgrade());
                 outputs.push(own.map(|output| (0, output)).collect());
-                inlets.push(live.first().and_then(|live| live.inlet.clone()));
+                let mut inlet = live.first().and_then(|live| live.inlet.clone());
+                if feeds_only_unacknowledged(config, at) {
+                    let (sequence, shutdown) = (Default::default(), self.shutdown.clone());
+                    inlet = inlet
+                        .map(|sink| Arc::new(Unacknowledged { sink, sequence, shutdown }) as _);
+                }
+                inlets.push(inlet);
             }
         }
         let mut order: Vec<_> = (0..next.len()).collect();
@@ -277,4 +284,13 @@ fn can_be_abandoned(config: &Config, at: usize) -> bool {
     component.kind == Kind::Sink
         && component.sink.acknowledges()
         && config.components.iter().zip(upstream(at, &config.components)).all(repeats)
+}
+
+/// Whether the component is a transform that no sender should wait for, because every sink behind
+/// it has its acknowledgements off.
+fn feeds_only_unacknowledged(Config { components, .. }: &Config, at: usize) -> bool {
+    let is_waited_for = |(index, it): (usize, &Component)| {
+        it.kind == Kind::Sink && it.sink.acknowledges() && upstream(index, components)[at]
+    };
+    components[at].kind == Kind::Transform && !components.iter().enumerate().any(is_waited_for)
 }

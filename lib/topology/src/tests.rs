@@ -15,7 +15,7 @@ use vector_gcp_component::{
     Packed, Role, Sink, SinkContext, Source, Started, StatefulTransform, Task, WeakOutput,
 };
 use vector_gcp_config::{Format, Node};
-use vector_gcp_event::{Ack, Batch, Debt, Event, PendingVerdict, Sender};
+use vector_gcp_event::{Ack, Batch, Debts, Event, PendingVerdict, Sender};
 
 use crate::{Catalog, Config, Limits, Pipeline};
 
@@ -68,7 +68,7 @@ impl Source for Tap {
 #[derive(Default)]
 struct Sum {
     total: i64,
-    debts: Vec<Debt>,
+    debts: Debts,
     due: Option<Instant>,
 }
 
@@ -81,7 +81,7 @@ impl StatefulTransform for Sum {
 impl Machine for Sum {
     fn handle(&mut self, Batch { events, ack }: Batch, now: Instant, _: &mut Vec<Batch>) {
         self.total += events.iter().filter_map(|event| event.value().as_integer()).sum::<i64>();
-        self.debts.extend(events.iter().map(|event| Debt::new(&ack, event)));
+        events.iter().for_each(|event| self.debts.add(&ack, event.position()));
         self.due.get_or_insert(now + SECOND);
         ack.settle();
     }
@@ -96,7 +96,7 @@ impl Machine for Sum {
 
     fn finish(&mut self, emitted: &mut Vec<Batch>) {
         let Self { total, debts, due } = std::mem::take(self);
-        emitted.extend(due.map(|_| Batch::paying([(Event::log(total.into()), debts)])));
+        emitted.extend(Batch::paying(due.map(|_| (Event::log(total.into()), debts))));
     }
 }
 

@@ -2,15 +2,16 @@
 
 mod expectation;
 mod input;
+mod trial;
 
 use expectation::{Expectation, OutputConfig};
 use input::InputConfig;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_component::{Kind, Role};
+use trial::Emitted;
+use vector_gcp_component::Kind;
 use vector_gcp_config::{Diagnostic, Diagnostics, Node};
 use vector_gcp_event::Event;
-
 use vector_gcp_topology::{Config, Port, ports, upstream};
 
 #[derive(Deserialize, JsonSchema)]
@@ -90,10 +91,7 @@ impl UnitTest {
 
     /// The error is a report of each expectation that was not met.
     pub fn run(&self, config: &Config) -> Result<(), String> {
-        let mut emitted = Vec::new();
-        for (at, event) in &self.inputs {
-            feed(config, *at, event.clone(), &mut emitted);
-        }
+        let emitted = trial::run(config, &self.inputs);
         let unmet = self.expectations.iter().filter_map(|expectation| {
             let is_watched = |(component, index, _): &&Emitted| {
                 expectation
@@ -107,26 +105,5 @@ impl UnitTest {
         });
         let unmet: Vec<_> = unmet.collect();
         if unmet.is_empty() { Ok(()) } else { Err(unmet.join("\n")) }
-    }
-}
-
-/// A component's index, the index of its output, and an event that left by it.
-type Emitted = (usize, usize, Event);
-
-/// Passes an event through the transform `at` and all that follow it.
-fn feed(config: &Config, at: usize, event: Event, emitted: &mut Vec<Emitted>) {
-    let component = &config.components[at];
-    let Role::Transform(transform) = &component.role else { return };
-    let mut outputs = vec![Vec::new(); transform.ports().len()];
-    transform.apply(vec![event], &mut outputs, &component.meter());
-    for (index, events) in outputs.into_iter().enumerate() {
-        for event in events {
-            for (next, reader) in config.components.iter().enumerate() {
-                if reader.inputs.iter().any(|port| (port.component, port.index) == (at, index)) {
-                    feed(config, next, event.clone(), emitted);
-                }
-            }
-            emitted.push((at, index, event));
-        }
     }
 }

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt::Display, path::PathBuf, sync::Arc};
 use serde::de::DeserializeOwned;
 use vector_gcp_codec::template::{Template, TemplateText};
 use vector_gcp_config::{Diagnostic, Diagnostics, Node};
+use vector_gcp_remap::{Condition, ConditionConfig};
 
 use super::{
     Globals, SinkOptions,
@@ -45,6 +46,15 @@ impl Options<'_> {
     /// Points an error at the option at a dotted path.
     pub fn at<T>(&self, path: &str, result: Result<T, impl Display>) -> Result<T, Diagnostic> {
         result.map_err(|error| self.error(path, error))
+    }
+
+    /// Compiles the condition at a dotted path.
+    pub fn condition(
+        &mut self,
+        path: &str,
+        config: &ConditionConfig,
+    ) -> Result<Condition, Diagnostic> {
+        self.at(path, config.build(self.globals.timezone.0))
     }
 
     /// Parses the template at a dotted path.

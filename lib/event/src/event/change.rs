@@ -71,10 +71,10 @@ impl Event {
     /// whole buffer that it was read from alive, so call this on one that is kept for long.
     pub fn detach(&mut self) {
         if self.as_metric().is_none() {
-            self.change_tree(copy_strings);
+            self.change_tree(detach);
         }
         if let Body::Log(tree) | Body::Trace(tree) = &mut self.body {
-            copy_strings(&mut tree.metadata);
+            detach(&mut tree.metadata);
         }
     }
 
@@ -89,12 +89,13 @@ impl Event {
     }
 }
 
-fn copy_strings(value: &mut Value) {
+/// Copies the strings of a value that was taken from an event, as [`Event::detach`] does.
+pub fn detach(value: &mut Value) {
     match value {
         Value::Bytes(bytes) => *bytes = Bytes::copy_from_slice(bytes),
         Value::String(text) => *text = String::from(&**text).into(),
-        Value::Object(object) => object.values_mut().for_each(copy_strings),
-        Value::Array(items) => items.iter_mut().for_each(copy_strings),
+        Value::Object(object) => object.values_mut().for_each(detach),
+        Value::Array(items) => items.iter_mut().for_each(detach),
         _ => {}
     }
 }

@@ -20,6 +20,7 @@ use vrl::{
     value::{ObjectMap, Value},
 };
 
+pub use change::detach;
 pub use edits::Edits;
 pub use field::Field;
 pub use field_logs::FieldLogs;
