@@ -11,7 +11,7 @@ use serde::Deserialize;
 use vector_gcp_component::{ComponentType, Meter, Options, Role, Timezone, Transform};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::{Event, LogSchema};
-use vector_gcp_remap::{Program, Stop};
+use vector_gcp_remap::{Environment, Program, Stop};
 use vrl::value::Value;
 
 pub const TYPE: ComponentType = ComponentType {
@@ -91,7 +91,12 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
         _ => return Err(options.node.error("set exactly one of `source`, `file` and `files`")),
     };
     let timezone = config.timezone.unwrap_or(options.globals.timezone).0;
-    let program = options.at(option, Program::compile(&options.at(option, source)?, timezone))?;
+    let environment = Environment { timezone, ..options.globals.environment() };
+    let program =
+        options.at(option, Program::compile(&options.at(option, source)?, environment))?;
+    if program.reads_tables() {
+        options.made_from_tables();
+    }
     program.warnings().into_iter().for_each(|warnings| options.warn(option, warnings));
     Ok(Role::Transform(Arc::new(Remap {
         config,

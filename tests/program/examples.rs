@@ -73,6 +73,12 @@ fn jobs() -> Vec<(&'static str, Feed, usize, Vec<&'static str>)> {
             1,
             vec!["Error\\n  at f"],
         ),
+        (
+            "enrichment",
+            stdin("{\"service\":\"cart\"}\n{}"),
+            2,
+            vec!["{\"team\":\"shop\"}", "platform"],
+        ),
         ("scheduled-tasks", stdin(&cart.repeat(2)), 1, vec!["/carts/c%201/remind"]),
         ("journald", Feed::Journal, 0, vec![]),
         ("socket", Feed::Send("apps", "{\"n\":1}"), 1, vec!["topics/app-logs", "socket"]),
@@ -98,6 +104,7 @@ fn confined(name: &str) -> String {
     let address = regex::Regex::new(r#"(?m)^address = ".*""#).unwrap();
     address
         .replace_all(&config, "address = '127.0.0.1:0'")
+        .replace("config-examples/", repository("config-examples/").to_str().unwrap())
         .replace("/var/log/nginx/", "")
         .replace("/var/run/", "")
         .replace("/var/lib/vector/", "")

@@ -17,6 +17,9 @@ async fn every_recorded_pipeline_matches() {
     for case in fs::read_dir(repository("tests/vector-golden/pipelines")).unwrap() {
         let case = case.unwrap().path();
         let scratch = Scratch::new("");
+        if let Ok(table) = fs::read(case.join("table.csv")) {
+            scratch.write("table.csv", table);
+        }
         let mut process = scratch.spawn(&["-c", case.join("config.*").to_str().unwrap()]);
         process.feed(fs::read(case.join("input")).unwrap()).await;
         let mut expected = fs::read_to_string(case.join("expected")).unwrap();

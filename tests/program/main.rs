@@ -10,6 +10,7 @@ mod dead_letters;
 mod disk_buffer;
 mod docker;
 mod encoding;
+mod enrichment;
 mod examples;
 mod expansion;
 mod file_sink;

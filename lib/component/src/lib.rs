@@ -31,7 +31,7 @@ pub use kind::Kind;
 pub use meter::{Flow, Meter, Sizing};
 pub use options::{
     Api, BufferConfig, BufferKind, Globals, Healthchecks, Inputs, Invocation, NamedFiles, Options,
-    SinkOptions, SourceOptions, Switch, Timezone, WhenFull, WildcardMatching,
+    SinkOptions, SourceOptions, Switch, TableConfig, Timezone, WhenFull, WildcardMatching,
 };
 pub use output::{Inlet, Output, Prepared, WeakOutput};
 pub use queue::{Input, Packed, Parcel};

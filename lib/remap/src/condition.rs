@@ -3,9 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vector_gcp_event::{Event, EventKind};
-use vrl::compiler::TimeZone;
 
-use crate::{CompileError, Program, Stop};
+use crate::{CompileError, Environment, Program, Stop};
 
 /// A VRL expression, or a table whose `type` is `vrl` (with `source`), `is_log`, `is_metric` or
 /// `is_trace`.
@@ -44,11 +43,11 @@ enum Test {
 }
 
 impl ConditionConfig {
-    /// `timezone` is that of times that name none.
-    pub fn build(&self, timezone: TimeZone) -> Result<Condition, CompileError> {
+    /// Compiles it.
+    pub fn build(&self, environment: impl Into<Environment>) -> Result<Condition, CompileError> {
         Ok(Condition(match self {
             Self::Source(source) | Self::Table(ConditionTable::Vrl { source }) => {
-                Test::Vrl(Program::compile_test(source, timezone)?)
+                Test::Vrl(Program::compile_test(source, environment.into())?)
             }
             Self::Table(ConditionTable::IsLog {}) => Test::Is(EventKind::Log),
             Self::Table(ConditionTable::IsMetric {}) => Test::Is(EventKind::Metric),
@@ -58,6 +57,11 @@ impl ConditionConfig {
 }
 
 impl Condition {
+    /// Whether its result may depend on an enrichment table.
+    pub fn reads_tables(&self) -> bool {
+        matches!(&self.0, Test::Vrl(program) if program.reads_tables())
+    }
+
     /// Whether the event meets it.
     pub fn check(&self, event: &Event) -> Result<bool, Stop> {
         match &self.0 {

@@ -6,11 +6,13 @@
 
 mod condition;
 mod draft;
+mod enrichment;
 mod guard;
 mod place;
 mod program;
 mod shortcut;
 
 pub use condition::{Condition, ConditionConfig};
+pub use enrichment::{ColumnType, Layout, Table, TableError, Tables};
 pub use guard::MAX_DEPTH;
-pub use program::{CompileError, Program, Stop};
+pub use program::{CompileError, Environment, Program, Stop};

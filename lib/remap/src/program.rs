@@ -10,6 +10,7 @@ use vrl::{
 
 use crate::{
     draft::{Changes, Draft, Fields, Footprint},
+    enrichment::{self, Tables},
     guard::{self, Guarded, MAX_DEPTH},
     shortcut::Shortcut,
 };
@@ -57,6 +58,21 @@ impl From<ExpressionError> for Stop {
     }
 }
 
+/// What a program can see besides its event.
+#[derive(Clone, Debug)]
+pub struct Environment {
+    /// That of times that name none.
+    pub timezone: TimeZone,
+    /// What it can look rows up in.
+    pub tables: Tables,
+}
+
+impl From<TimeZone> for Environment {
+    fn from(timezone: TimeZone) -> Self {
+        Self { timezone, tables: Tables::new() }
+    }
+}
+
 /// A VRL program.
 #[derive(Debug)]
 pub struct Program {
@@ -64,6 +80,7 @@ pub struct Program {
     /// What can stand for its first statement, and the statements after that.
     shortcut: Option<(Shortcut, Box<Code>)>,
     warnings: Option<String>,
+    reads_tables: bool,
 }
 
 /// Some statements, compiled.
@@ -75,14 +92,20 @@ struct Code {
 }
 
 impl Program {
-    /// `timezone` is that of times that name none.
-    pub fn compile(source: &str, timezone: TimeZone) -> Result<Self, CompileError> {
-        Self::new(source, timezone, CompileConfig::default)
+    /// Compiles it, and indexes the tables that it searches.
+    pub fn compile(
+        source: &str,
+        environment: impl Into<Environment>,
+    ) -> Result<Self, CompileError> {
+        Self::new(source, environment.into(), CompileConfig::default)
     }
 
     /// A program that gives true or false, and changes nothing.
-    pub(crate) fn compile_test(source: &str, timezone: TimeZone) -> Result<Self, CompileError> {
-        let program = Self::new(source, timezone, || {
+    pub(crate) fn compile_test(
+        source: &str,
+        environment: Environment,
+    ) -> Result<Self, CompileError> {
+        let program = Self::new(source, environment, || {
             let mut config = CompileConfig::default();
             config.set_read_only();
             config
@@ -96,12 +119,13 @@ impl Program {
 
     fn new(
         source: &str,
-        timezone: TimeZone,
+        Environment { timezone, tables }: Environment,
         config: fn() -> CompileConfig,
     ) -> Result<Self, CompileError> {
         let show = |diagnostics: DiagnosticList| Formatter::new(source, diagnostics).to_string();
         let invalid = |errors| CompileError::Invalid { diagnostics: show(errors) };
-        let (guarded, warnings) = Guarded::new(source, config).map_err(invalid)?;
+        let (guarded, warnings) =
+            Guarded::new(source, enrichment::functions(&tables), config).map_err(invalid)?;
         let compile = |statements, state: &TypeState| {
             let statements = guarded.compile(statements, state).map_err(invalid)?;
             Ok(Box::new(Code {
@@ -119,7 +143,12 @@ impl Program {
             shortcut = Some((found, compile(rest, &types)?));
         }
         let warnings = (!warnings.is_empty()).then(|| format!("in the VRL:\n{}", show(warnings)));
-        Ok(Self { whole, shortcut, warnings })
+        Ok(Self { whole, shortcut, warnings, reads_tables: enrichment::may_be_called_by(source) })
+    }
+
+    /// Whether its result may depend on an enrichment table.
+    pub fn reads_tables(&self) -> bool {
+        self.reads_tables
     }
 
     /// What VRL has to say about it, if anything.

@@ -2,7 +2,9 @@
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
-use vector_gcp_component::{ComponentType, Globals, Inputs, Kind, SinkOptions, SourceOptions};
+use vector_gcp_component::{
+    ComponentType, Globals, Inputs, Kind, SinkOptions, SourceOptions, TableConfig,
+};
 
 use crate::{catalog::CATALOG, cli::unit_test::TestConfig};
 
@@ -46,7 +48,15 @@ pub(super) fn globals() -> Value {
         "type": "object",
         "additionalProperties": of::<SecretBackend>(),
     });
-    merge([of::<Globals>(), json!({ "properties": { "secret": secret } })])
+    let tables = json!({
+        "description": "The tables in which VRL can look rows up.",
+        "type": "object",
+        "additionalProperties": merge([of::<TableConfig>()]),
+    });
+    merge([
+        of::<Globals>(),
+        json!({ "properties": { "enrichment_tables": tables, "secret": secret } }),
+    ])
 }
 
 pub(super) fn test() -> Value {

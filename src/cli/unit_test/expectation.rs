@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+use vector_gcp_component::Globals;
 use vector_gcp_config::{Diagnostic, Node};
 use vector_gcp_event::Event;
 use vector_gcp_remap::{Condition, ConditionConfig};
 use vector_gcp_topology::{Port, no_such_output};
-use vrl::compiler::TimeZone;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -38,7 +38,7 @@ impl OutputConfig {
         &self,
         node: &Node,
         outputs: &[Port],
-        timezone: TimeZone,
+        globals: &Globals,
     ) -> Result<Expectation, Diagnostic> {
         let names = match &self.extract_from {
             Names::One(name) => std::slice::from_ref(name),
@@ -51,7 +51,8 @@ impl OutputConfig {
             if self.expected_event_count == Some(0) {
                 return Err(node.error("no event can meet this, as `expected_event_count` is 0"));
             }
-            conditions.push(condition.build(timezone).map_err(|error| node.error(error))?);
+            conditions
+                .push(condition.build(globals.environment()).map_err(|error| node.error(error))?);
         }
         let ports = ports.collect::<Result<_, _>>()?;
         Ok(Expectation { ports, conditions, count: self.expected_event_count })

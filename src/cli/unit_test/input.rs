@@ -98,7 +98,7 @@ fn log(
 
 fn evaluate(source: &str, globals: &Globals) -> Result<Event, String> {
     let program =
-        Program::compile(source, globals.timezone.0).map_err(|error| error.to_string())?;
+        Program::compile(source, globals.environment()).map_err(|error| error.to_string())?;
     let mut event = event(blank());
     program.run(&mut event).map_err(|stop| stop.to_string())?;
     Ok(event)

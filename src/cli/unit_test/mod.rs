@@ -61,7 +61,7 @@ impl UnitTest {
     ) -> Result<Self, Diagnostic> {
         let mut expectations = Vec::new();
         for (output, node) in test.outputs.iter().zip(node.at("outputs").items()) {
-            expectations.push(output.build(node, outputs, config.globals.timezone.0)?);
+            expectations.push(output.build(node, outputs, &config.globals)?);
         }
         for (name, node) in test.no_outputs_from.iter().zip(node.at("no_outputs_from").items()) {
             expectations.push(Expectation::nothing_from(name, node, outputs)?);

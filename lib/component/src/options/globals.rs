@@ -3,6 +3,7 @@
 use std::{
     net::SocketAddr,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use schemars::JsonSchema;
@@ -10,12 +11,13 @@ use serde::Deserialize;
 use vector_gcp_client::ProxyOptions;
 use vector_gcp_config::{Diagnostic, Diagnostics, Node, Secrets};
 use vector_gcp_event::LogSchema;
+use vector_gcp_remap::{Environment, Tables};
 use vector_gcp_telemetry::Registry;
 use vrl::compiler::TimeZone;
 
 use super::{
-    NamedFiles, Switch,
-    unsupported::{ignore, refuse},
+    NamedFiles, Switch, tables,
+    unsupported::{BEHIND_VECTOR, ignore, refuse},
 };
 
 const DEFAULT_DATA_DIR: &str = "/var/lib/vector/";
@@ -44,6 +46,12 @@ pub struct Globals {
     /// `relaxed` allows a glob in `inputs` to match nothing.
     #[schemars(extend("default" = "strict"))]
     pub wildcard_matching: WildcardMatching,
+    /// The tables in which VRL can look rows up.
+    #[serde(skip)]
+    tables: Tables,
+    /// Where they were read from.
+    #[serde(skip)]
+    pub(super) table_files: Vec<PathBuf>,
     /// What the command line adds.
     #[serde(skip)]
     pub invocation: Invocation,
@@ -65,6 +73,8 @@ pub struct Invocation {
     pub secrets: Secrets,
     /// What the components of those configs are made from, even if they were refused.
     pub files: NamedFiles,
+    /// Whether the files of enrichment tables are read, or only their options checked.
+    pub reads_tables: bool,
     /// Every metric of the process.
     pub registry: Registry,
 }
@@ -113,16 +123,13 @@ impl Globals {
         invocation: Invocation,
         warnings: &mut Diagnostics,
     ) -> Result<Self, Diagnostic> {
-        let behind_vector =
-            "leave this to a Vector in front, whose `vector` sink feeds a `vector` source here";
-        refuse(root, "enrichment_tables", behind_vector)?;
         refuse(root, "provider", "give the config as files")?;
         if let Some(schema) = root.take("schema") {
             for (key, value) in schema.entries()? {
                 if value.parse::<Option<bool>>()? == Some(true) {
                     return Err(value
                         .error(format!("`schema.{key}` is not supported"))
-                        .with_help(behind_vector));
+                        .with_help(BEHIND_VECTOR));
                 }
             }
         }
@@ -141,7 +148,20 @@ impl Globals {
         for key in ["api", "healthchecks", "wildcard_matching"] {
             read_by_components.take(key);
         }
-        Ok(Self { invocation, digest: read_by_components.digest(), ..root.parse()? })
+        let tables = root.take("enrichment_tables").map(Node::entries).transpose()?;
+        let mut globals = Self { invocation, digest: read_by_components.digest(), ..root.parse()? };
+        for (name, node) in tables.unwrap_or_default() {
+            let (timezone, reads) = (globals.timezone.0, globals.invocation.reads_tables);
+            let (table, file) = tables::load(&node, timezone, reads, warnings)?;
+            globals.tables.insert(name, Arc::new(table));
+            globals.table_files.push(file);
+        }
+        Ok(globals)
+    }
+
+    /// What VRL can see besides its event.
+    pub fn environment(&self) -> Environment {
+        Environment { timezone: self.timezone.0, tables: self.tables.clone() }
     }
 
     /// Where a component keeps its state, given its own `data_dir` option.
@@ -170,6 +190,7 @@ impl Default for Invocation {
             hostname: std::env::var("VECTOR_HOSTNAME").unwrap_or_else(|_| system()),
             max_decompressed_bytes: 100 << 20,
             emulation: None,
+            reads_tables: true,
             secrets: Secrets::default(),
             files: NamedFiles::default(),
             registry: Registry::new(Secrets::default()),

@@ -5,9 +5,11 @@ mod common;
 mod globals;
 mod named_files;
 mod section;
+mod tables;
 mod unsupported;
 
 pub use common::{BufferConfig, BufferKind, Inputs, SinkOptions, SourceOptions, Switch, WhenFull};
 pub use globals::{Api, Globals, Healthchecks, Invocation, Timezone, WildcardMatching};
 pub use named_files::NamedFiles;
 pub use section::Options;
+pub use tables::TableConfig;

@@ -54,7 +54,16 @@ impl Options<'_> {
         path: &str,
         config: &ConditionConfig,
     ) -> Result<Condition, Diagnostic> {
-        self.at(path, config.build(self.globals.timezone.0))
+        let condition = self.at(path, config.build(self.globals.environment()))?;
+        if condition.reads_tables() {
+            self.made_from_tables();
+        }
+        Ok(condition)
+    }
+
+    /// Adds those of the enrichment tables to [`files`](Self::files).
+    pub fn made_from_tables(&mut self) {
+        self.files.extend_from_slice(&self.globals.table_files);
     }
 
     /// Parses the template at a dotted path.

@@ -2,6 +2,9 @@
 
 use vector_gcp_config::{Diagnostic, Diagnostics, Node};
 
+pub(super) const BEHIND_VECTOR: &str =
+    "leave this to a Vector in front, whose `vector` sink feeds a `vector` source here";
+
 fn take(node: &mut Node, path: &str) -> Option<Node> {
     match path.split_once('.') {
         Some((key, rest)) => take(node.get_mut(key)?, rest),

@@ -36,12 +36,14 @@ pub(crate) struct Guarded {
 }
 
 impl Guarded {
-    /// The program and its warnings, or else its errors. Both are about it as it was written.
+    /// It may call the standard library and `more`. Gives the program and its warnings, or else its errors. Both are about it as it was written.
     pub fn new(
         source: &str,
+        more: impl IntoIterator<Item = Box<dyn Function>>,
         config: fn() -> CompileConfig,
     ) -> Result<(Self, DiagnosticList), DiagnosticList> {
-        let mut functions: Vec<_> = vrl::stdlib::all().into_iter().map(panics::contained).collect();
+        let mut functions: Vec<_> =
+            vrl::stdlib::all().into_iter().chain(more).map(panics::contained).collect();
         let written = compile_with_state(source, &functions, &TypeState::default(), config())?;
         let tree = vrl::parser::parse(source).map_err(|error| vec![Box::new(error) as Box<_>])?;
         let statements = rewrite::add_checks(tree.0, &mut functions);
@@ -79,4 +81,4 @@ macro_rules! undocumented {
         }
     };
 }
-use undocumented;
+pub(crate) use undocumented;
