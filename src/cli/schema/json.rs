@@ -13,14 +13,22 @@ use crate::{catalog::CATALOG, cli::unit_test::TestConfig};
 #[schemars(deny_unknown_fields)]
 #[expect(dead_code, reason = "the loader reads `secret` before anything here sees the config")]
 struct SecretBackend {
-    /// `file` is one JSON object of strings; `directory` has a file for each key.
-    #[schemars(extend("enum" = ["file", "directory"]))]
+    /// `file` is one JSON object of strings; `directory` has a file for each key; `exec` asks
+    /// a command.
+    #[schemars(extend("enum" = ["file", "directory", "exec"]))]
     r#type: String,
     /// The file or directory.
-    path: String,
+    path: Option<String>,
     /// For `directory`: trim the end of each value.
     #[schemars(default)]
     remove_trailing_whitespace: bool,
+    /// For `exec`: the program and its arguments. No shell reads them.
+    command: Option<Vec<String>>,
+    /// For `exec`: how many seconds the command may take.
+    #[schemars(extend("default" = 5))]
+    timeout: Option<u32>,
+    /// For `exec`: `version` is `v1`, or `v1_1` with a `backend_type` and a `backend_config`.
+    protocol: Option<Map<String, Value>>,
 }
 
 /// Every part stands where it is used, so that readers need follow no reference.

@@ -8,7 +8,10 @@ use std::{
 use serde::Deserialize;
 use snafu::{OptionExt, Snafu, ensure};
 
-use super::text::{self, TextError};
+use super::{
+    exec::{Exec, ExecError},
+    text::{self, TextError},
+};
 use crate::{Diagnostic, Node, suggest::advice};
 
 #[derive(Debug, Snafu)]
@@ -17,6 +20,8 @@ pub(super) enum SecretError {
     NoBackend { name: String },
     #[snafu(transparent)]
     Text { source: TextError },
+    #[snafu(transparent)]
+    Exec { source: ExecError },
     // The parser's own message may quote a value.
     #[snafu(display("{}:{line} must be a JSON object of strings", path.display()))]
     NotJson { path: PathBuf, line: usize },
@@ -31,6 +36,7 @@ pub(super) enum SecretError {
 pub(super) enum Backend {
     File(File),
     Directory(Directory),
+    Exec(Exec),
 }
 
 #[derive(Deserialize)]
@@ -58,48 +64,63 @@ impl Backend {
         match node.extract::<Kind>()?.r#type.as_str() {
             "file" => node.parse().map(Self::File),
             "directory" => node.parse().map(Self::Directory),
+            "exec" => Exec::parse(&node).map(Self::Exec),
             other => {
                 let error =
                     node.at("type").error(format!("the secret backend `{other}` is not supported"));
-                let error = error.with_help(advice(other, &["file", "directory"]));
-                Err(error.with_help("write or mount the secrets as files before starting"))
+                let error = error.with_help(advice(other, &["file", "directory", "exec"]));
+                Err(error
+                    .with_help("fetch the secrets with an `exec` command, or mount them as files"))
             }
         }
     }
 
-    /// The file that holds `key`.
-    pub fn path(&self, key: &str) -> Result<PathBuf, SecretError> {
+    /// Notes that `key` will be read, and gives the file that holds it, if one does.
+    pub fn expect(&mut self, key: &str) -> Option<PathBuf> {
         match self {
-            Self::File(file) => Ok(file.path.clone()),
-            Self::Directory(directory) => {
-                ensure!(
-                    Path::new(key).components().all(|part| matches!(part, Component::Normal(_))),
-                    OutsideSnafu
-                );
-                Ok(directory.path.join(key))
+            Self::File(file) => Some(file.path.clone()),
+            Self::Directory(directory) => directory.path_of(key).ok(),
+            Self::Exec(exec) => {
+                exec.keys.insert(key.into());
+                None
             }
         }
     }
 
     pub fn read(&mut self, key: &str) -> Result<String, SecretError> {
-        let path = &self.path(key)?;
-        let value = match self {
-            Self::File(File { values, .. }) => {
-                let values = match values {
-                    Some(values) => values,
-                    None => values.insert(
-                        serde_json::from_str(&text::read(path)?)
-                            .map_err(|error| NotJsonSnafu { path, line: error.line() }.build())?,
-                    ),
-                };
-                values.get(key).context(NoKeySnafu { path })?.clone()
+        let (value, path) = match self {
+            Self::File(file) => (file.read(key)?, file.path.clone()),
+            Self::Directory(directory) => {
+                let path = directory.path_of(key)?;
+                let text = text::read(&path)?;
+                let trims = directory.remove_trailing_whitespace;
+                (if trims { text.trim_end().to_owned() } else { text }, path)
             }
-            Self::Directory(directory) if directory.remove_trailing_whitespace => {
-                text::read(path)?.trim_end().to_owned()
-            }
-            Self::Directory(_) => text::read(path)?,
+            Self::Exec(exec) => return Ok(exec.read(key)?),
         };
         ensure!(!value.is_empty(), EmptySnafu { path });
         Ok(value)
+    }
+}
+
+impl File {
+    fn read(&mut self, key: &str) -> Result<String, SecretError> {
+        let path = &self.path;
+        let values = match &mut self.values {
+            Some(values) => values,
+            unread => unread.insert(
+                serde_json::from_str(&text::read(path)?)
+                    .map_err(|error| NotJsonSnafu { path, line: error.line() }.build())?,
+            ),
+        };
+        values.get(key).cloned().context(NoKeySnafu { path })
+    }
+}
+
+impl Directory {
+    fn path_of(&self, key: &str) -> Result<PathBuf, SecretError> {
+        let mut parts = Path::new(key).components();
+        ensure!(parts.all(|part| matches!(part, Component::Normal(_))), OutsideSnafu);
+        Ok(self.path.join(key))
     }
 }

@@ -3,6 +3,7 @@
 mod backend;
 mod credentials;
 mod discover;
+mod exec;
 mod interpolate;
 mod merge;
 mod resolve;
@@ -58,8 +59,7 @@ impl Loader {
             && let Ok(mut root) = self.merged(&interpolate::process_variable)
             && let Ok(mut resolver) = Resolver::take_from(&mut root)
         {
-            // A secret that cannot be read yet is worth watching too.
-            resolver.resolve(&mut root).ok();
+            resolver.survey(&root);
             paths.extend(resolver.paths);
         }
         paths

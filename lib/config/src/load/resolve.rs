@@ -12,7 +12,7 @@ use crate::{Diagnostic, Diagnostics, Node, node::Value, secrets::OPENER, source:
 #[derive(Default)]
 pub(super) struct Resolver {
     backends: BTreeMap<String, Backend>,
-    /// The files that resolving has read or tried to.
+    /// The files that the surveyed references name.
     pub paths: BTreeSet<PathBuf>,
 }
 
@@ -29,7 +29,29 @@ impl Resolver {
         errors.or_ok(resolver)
     }
 
+    /// Tells each backend which keys it will be asked for. It reads no file and runs no command.
+    pub fn survey(&mut self, node: &Node) {
+        match &node.value {
+            Value::String(text) => self.survey_text(text),
+            Value::List(items) => items.iter().for_each(|item| self.survey(item)),
+            Value::Table(table) => {
+                for (name, entry) in &table.entries {
+                    self.survey_text(name);
+                    self.survey(&entry.value);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn survey_text(&mut self, text: &str) {
+        for (name, key) in text.split(OPENER).skip(1).filter_map(reference) {
+            self.paths.extend(self.backends.get_mut(name).and_then(|backend| backend.expect(key)));
+        }
+    }
+
     pub fn resolve(&mut self, root: &mut Node) -> Result<(), Diagnostics> {
+        self.survey(root);
         let mut errors = Diagnostics::default();
         self.visit(root, &mut errors);
         errors.or_ok(())
@@ -77,7 +99,6 @@ impl Resolver {
             .backends
             .get_mut(name)
             .ok_or_else(|| SecretError::NoBackend { name: name.to_owned() })?;
-        self.paths.insert(backend.path(key)?);
         backend.read(key)
     }
 }

@@ -3,6 +3,7 @@
 
 mod concealing;
 mod digest;
+mod exec;
 mod formats;
 mod loading;
 mod parsing;

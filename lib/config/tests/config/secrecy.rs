@@ -58,7 +58,8 @@ fn a_secret_that_cannot_be_had_says_why() {
         ("a = 'SECRET[f.empty]'", "is empty"),
         ("a = 'SECRET[d.k]'", "cannot read"),
         ("a = 'SECRET[d.../secrets.json]'", "inside the backend's directory"),
-        ("secret.e = {type = 'exec', command = []}", "`exec` is not supported"),
+        ("secret.e = {type = 'exec', command = []}", "needs a program"),
+        ("secret.e = {type = 'aws_secrets_manager'}", "is not supported"),
     ];
     for (config, cause) in cases {
         assert_shows(
