@@ -113,7 +113,8 @@ pub fn main() -> ExitCode {
     let secrets = logger.secrets().clone();
     let registry = Registry::new(secrets.clone());
     registry.install();
-    let invocation = Invocation { secrets, registry, ..Invocation::default() };
+    let invocation =
+        Invocation { secrets, registry, log: logger.feed().clone(), ..Invocation::default() };
 
     let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let threads = cli.threads.unwrap_or_else(|| cores().min(MAX_DEFAULT_THREADS));

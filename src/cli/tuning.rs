@@ -36,7 +36,7 @@ impl Tuning {
         ignore(
             self.internal_logs_source_rate_limit.is_some(),
             "internal-logs-source-rate-limit",
-            "there is no `internal_logs` source",
+            "`internal_logs` is limited as the log is, by --internal-log-rate-limit",
         );
         ignore(self.openssl_no_probe, "openssl-no-probe", "TLS does not use OpenSSL");
         ignore(

@@ -4,6 +4,7 @@ mod demo_logs;
 mod docker_logs;
 mod file;
 mod http_server;
+mod internal_logs;
 mod internal_metrics;
 mod journald;
 mod socket;
@@ -23,4 +24,5 @@ pub const TYPES: &[ComponentType] = &[
     journald::TYPE,
     demo_logs::TYPE,
     internal_metrics::TYPE,
+    internal_logs::TYPE,
 ];

@@ -79,6 +79,7 @@ fn jobs() -> Vec<(&'static str, Feed, usize, Vec<&'static str>)> {
             2,
             vec!["{\"team\":\"shop\"}", "platform"],
         ),
+        ("own-log", Feed::Post("events", "{\"n\":1}"), 1, vec!["topics/events"]),
         ("scheduled-tasks", stdin(&cart.repeat(2)), 1, vec!["/carts/c%201/remind"]),
         ("journald", Feed::Journal, 0, vec![]),
         ("socket", Feed::Send("apps", "{\"n\":1}"), 1, vec!["topics/app-logs", "socket"]),

@@ -21,6 +21,7 @@ mod google_warnings;
 mod holding;
 mod http_server;
 mod journald;
+mod internal_logs;
 mod limits;
 mod logging;
 mod metrics;

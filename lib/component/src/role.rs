@@ -93,6 +93,11 @@ pub trait Source: Send + Sync {
         true
     }
 
+    /// Whether its events are lines of the log, which then leaves out all that they can cause.
+    fn reads_log(&self) -> bool {
+        false
+    }
+
     /// What it must have to itself.
     fn claim(&self) -> Option<Claim> {
         None

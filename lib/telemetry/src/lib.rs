@@ -7,5 +7,5 @@ mod histogram;
 mod logger;
 mod registry;
 
-pub use logger::{LogArgs, Logger, scrub};
+pub use logger::{Author, Feed, Line, LogArgs, Logger, scrub};
 pub use registry::Registry;

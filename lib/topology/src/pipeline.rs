@@ -113,6 +113,7 @@ impl Pipeline {
     pub fn apply(&mut self, Plan { config, steps, .. }: Plan<'_>) -> Result<(), ComponentError> {
         let started = steps.into_iter().enumerate().map(|(at, step)| start(config, at, step));
         let next: Vec<_> = started.collect::<Result<_, _>>()?;
+        config.globals.invocation.log.set_authors(config.authors());
         self.connect(config, &next);
 
         let mut earlier: Vec<_> = self.live.drain(..).map(Some).collect();

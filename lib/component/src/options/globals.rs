@@ -12,7 +12,7 @@ use vector_gcp_client::ProxyOptions;
 use vector_gcp_config::{Diagnostic, Diagnostics, Node, Secrets};
 use vector_gcp_event::LogSchema;
 use vector_gcp_remap::{Environment, Tables};
-use vector_gcp_telemetry::Registry;
+use vector_gcp_telemetry::{Feed, Registry};
 use vrl::compiler::TimeZone;
 
 use super::{
@@ -77,6 +77,8 @@ pub struct Invocation {
     pub reads_tables: bool,
     /// Every metric of the process.
     pub registry: Registry,
+    /// The latest lines of its log.
+    pub log: Feed,
 }
 
 /// The checks of destinations at start.
@@ -194,6 +196,7 @@ impl Default for Invocation {
             secrets: Secrets::default(),
             files: NamedFiles::default(),
             registry: Registry::new(Secrets::default()),
+            log: Feed::default(),
         }
     }
 }

@@ -10,7 +10,7 @@ use std::{
 
 use h2::{Ping, PingPong, client};
 use tokio::time::{sleep, timeout};
-use tracing::debug;
+use tracing::{Instrument, debug};
 
 use super::{channel::Channel, coalesce::Coalescer};
 use crate::{
@@ -36,7 +36,7 @@ impl Drop for Driver {
 pub(super) fn open(connector: Arc<Connector>) -> Arc<Channel> {
     let channel = Arc::new(Channel::new(connector));
     let driver = Driver(channel.clone());
-    tokio::spawn(async move {
+    let task = async move {
         let driver = driver;
         let channel = &*driver.0;
         tokio::select! {
@@ -47,7 +47,8 @@ pub(super) fn open(connector: Arc<Connector>) -> Arc<Channel> {
             }
             () = channel.drained() => {}
         }
-    });
+    };
+    tokio::spawn(task.in_current_span());
     channel
 }
 

@@ -1,5 +1,6 @@
 //! The log goes to standard error. It shows no secret, and no component can flood it.
 
+mod feed;
 mod limit;
 mod throttle;
 mod writer;
@@ -21,7 +22,9 @@ use tracing_subscriber::{
 };
 use vector_gcp_config::Secrets;
 
+pub use self::feed::{Author, Feed, Line};
 use self::{
+    feed::Tap,
     throttle::{Reporter, Throttle},
     writer::Stderr,
 };
@@ -63,6 +66,7 @@ enum LogFormat {
 #[must_use]
 pub struct Logger {
     secrets: Secrets,
+    feed: Feed,
     _reporter: Reporter,
 }
 
@@ -70,6 +74,11 @@ impl Logger {
     /// What the log hides. [Add](Secrets::add) each config's secrets as soon as it is loaded.
     pub fn secrets(&self) -> &Secrets {
         &self.secrets
+    }
+
+    /// Its latest lines.
+    pub fn feed(&self) -> &Feed {
+        &self.feed
     }
 }
 
@@ -98,7 +107,9 @@ impl LogArgs {
         };
         let window = Duration::from_secs(self.internal_log_rate_limit);
         let (throttle, reporter) = Throttle::start(window, secrets.clone());
+        let feed = Feed::default();
         tracing_subscriber::registry()
+            .with(Tap { feed: feed.clone(), secrets: secrets.clone() })
             .with(lines)
             .with(throttle)
             .with(self.targets())
@@ -108,7 +119,7 @@ impl LogArgs {
         std::panic::set_hook(Box::new(|panic| {
             tracing::error!("{}", panic.to_string().replacen('\n', " ", 1))
         }));
-        Logger { secrets, _reporter: reporter }
+        Logger { secrets, feed, _reporter: reporter }
     }
 
     fn targets(&self) -> Targets {

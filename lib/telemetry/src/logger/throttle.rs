@@ -35,7 +35,17 @@ struct Kind {
 
 /// The `id` of a span named `component`.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Component(Arc<str>);
+pub(super) struct Component(pub Arc<str>);
+
+impl Component {
+    /// The innermost one around an event.
+    pub fn of<S>(event: &Event<'_>, context: &Context<'_, S>) -> Option<Self>
+    where
+        S: Subscriber + for<'a> LookupSpan<'a>,
+    {
+        context.event_scope(event)?.find_map(|span| span.extensions().get::<Self>().cloned())
+    }
+}
 
 #[derive(Clone)]
 struct Sample {
@@ -106,8 +116,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Throttle {
         if is_notice || rate.period.is_zero() {
             return true;
         }
-        let mut spans = context.event_scope(event).into_iter().flatten();
-        let component = spans.find_map(|span| span.extensions().get::<Component>().cloned());
+        let component = Component::of(event, &context);
         let kind = Kind {
             call_site: event.metadata().callsite(),
             component: component.clone(),

@@ -17,6 +17,7 @@ use vector_gcp_component::{
     SinkOptions,
 };
 use vector_gcp_config::{Diagnostic, Diagnostics, Node};
+use vector_gcp_telemetry::Author;
 use wiring::Scope;
 pub use wiring::{no_such_output, ports, upstream};
 
@@ -86,6 +87,16 @@ impl Config {
                 .with_help(format!("add one under `{}`", kind.section()))),
             None => Ok(()),
         }
+    }
+
+    /// Each component's id, and how the log's feed is to treat its lines.
+    pub(crate) fn authors(&self) -> impl Iterator<Item = (&str, Author)> {
+        let reads_log = |it: &Component| matches!(&it.role, Role::Source(it) if it.reads_log());
+        self.components.iter().enumerate().map(move |(at, it)| {
+            let mut feeders = self.components.iter().zip(upstream(at, &self.components));
+            let is_fed = reads_log(it) || feeders.any(|(it, reaches)| reaches && reads_log(it));
+            (it.id.as_str(), Author { kind: it.kind.name(), type_name: it.type_name, is_fed })
+        })
     }
 
     /// Whether it ends by itself.
