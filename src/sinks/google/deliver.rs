@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use tokio::task::JoinSet;
+use tracing::Instrument;
 use vector_gcp_component::{BoxError, Input, Parcel};
 use vector_gcp_event::Ack;
 
@@ -58,13 +59,14 @@ async fn submit_all<A: Api>(
         let (encoded, positions) = sink.prepare(rest, &ack, is_rescued);
         let (receipt, reporter) =
             (sink.writer().submit_encoded(encoded).await?, sink.reporter.clone());
-        receipts.spawn(async move {
+        let report = async move {
             let Some(left) = reporter.report(&positions, &ack, &receipt.await?) else {
                 ack.settle();
                 return Ok(None);
             };
             Ok(Some((number, (left, ack))))
-        });
+        };
+        receipts.spawn(report.in_current_span());
     }
     sink.writer().hurry();
     drain(&mut receipts, |left| undelivered.extend(left)).await?;

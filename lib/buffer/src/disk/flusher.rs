@@ -38,6 +38,7 @@ pub(crate) struct Flusher {
 
 impl Flusher {
     pub fn spawn(directory: Directory, shared: Arc<Shared>) -> Result<(), OpenError> {
+        let span = tracing::Span::current();
         let path = &shared.directory;
         let progress = shared.lock().progress();
         let flusher = Self {
@@ -52,7 +53,7 @@ impl Flusher {
         };
         thread::Builder::new()
             .name("disk-buffer".into())
-            .spawn(|| flusher.run())
+            .spawn(move || span.in_scope(|| flusher.run()))
             .context(OpenSnafu { path })?;
         Ok(())
     }
