@@ -71,7 +71,7 @@ fn jobs() -> Vec<(&'static str, Feed, usize, Vec<&'static str>)> {
                 "{\"id\":1,\"message\":\"Error\"}\n{\"id\":1}\n{\"id\":2,\"message\":\"  at f\"}",
             ),
             1,
-            vec!["Error\\n  at f"],
+            vec!["Error\\\\n  at f"],
         ),
         (
             "enrichment",

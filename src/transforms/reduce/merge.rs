@@ -65,6 +65,9 @@ impl Strategy {
             Merged::One(own) if self == Self::Sum => *own = sum(own, &value).ok_or(Unfit)?,
             Merged::One(own) => {
                 if self.prefers(&value, own).ok_or(Unfit)? {
+                    let stays_float = matches!(self, Self::Max | Self::Min) && own.is_float();
+                    let number = float(&value).filter(|_| stays_float);
+                    let value = number.map_or(value, Value::from_f64_or_zero);
                     *size -= Size::of(own);
                     *own = kept(value, size);
                 }
