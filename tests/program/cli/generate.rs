@@ -21,7 +21,9 @@ async fn schema() -> jsonschema::Validator {
 async fn every_listed_type_has_an_example_that_validates_and_fits_the_schema() {
     let list = printed(&["list", "--format=json"]).await;
     let list: BTreeMap<String, Vec<String>> = serde_json::from_str(&list).unwrap();
-    assert!(printed(&["list"]).await.contains("Transforms:\n- dedupe\n- exclusive_route\n- filter\n"));
+    assert!(
+        printed(&["list"]).await.contains("Transforms:\n- dedupe\n- exclusive_route\n- filter\n")
+    );
     let schema = schema().await;
     for (section, name) in
         list.iter().flat_map(|(section, all)| all.iter().map(move |name| (section, name)))

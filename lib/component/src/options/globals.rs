@@ -153,6 +153,8 @@ impl Globals {
         let tables = root.take("enrichment_tables").map(Node::entries).transpose()?;
         let mut globals = Self { invocation, digest: read_by_components.digest(), ..root.parse()? };
         for (name, node) in tables.unwrap_or_default() {
+            let path = node.at("file.path").as_str().map(PathBuf::from);
+            globals.invocation.files.add(path.as_slice());
             let (timezone, reads) = (globals.timezone.0, globals.invocation.reads_tables);
             let (table, file) = tables::load(&node, timezone, reads, warnings)?;
             globals.tables.insert(name, Arc::new(table));

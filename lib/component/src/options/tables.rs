@@ -13,6 +13,7 @@ use super::unsupported::BEHIND_VECTOR;
 /// A CSV file in which VRL can look rows up.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct TableConfig {
+    /// Only `file` is supported.
     #[serde(rename = "type")]
     _kind: TableKind,
     file: FileConfig,
@@ -39,6 +40,7 @@ struct FileConfig {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Encoding {
+    /// Only `csv` is supported.
     #[serde(rename = "type")]
     #[schemars(extend("default" = "csv"))]
     _format: Format,
