@@ -18,7 +18,8 @@ pub use ack::{Ack, Batch, PendingVerdict, Sender};
 pub use capped::{Capped, TooLong};
 pub use debt::Debts;
 pub use event::{
-    Edits, Event, EventKind, Field, FieldLogs, JsonError, JsonLogs, LineLogs, SourceFields, detach, metric,
+    Edits, Event, EventKind, Field, FieldLogs, JsonError, JsonLogs, LineLogs, SourceFields, detach,
+    metric,
 };
 pub use json::escaped_len;
 pub use path::{FieldPath, OptionalPath, PathError, TargetPath};
