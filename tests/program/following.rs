@@ -196,7 +196,8 @@ async fn files_deleted_in_an_outage_are_held_if_the_limit_allows_and_reported_if
 
 #[tokio::test]
 async fn new_files_are_found_among_twenty_thousand() {
-    let scratch = to_console("l/*.log", "");
+    let scratch =
+        Scratch::new(&format!("[sources.logs]\ntype = 'file'\ninclude = ['l/*.log']\n{CONSOLE}"));
     fs::create_dir(scratch.path("l")).unwrap();
     let write = |file| scratch.write(&format!("l/{file}.log"), format!("line of {file}\n"));
     (0..20_000).for_each(write);
@@ -236,23 +237,24 @@ async fn what_a_filter_drops_in_an_outage_costs_no_memory() {
     process.assert_peak_memory_below(150);
 }
 
-/// Leaves a file partly read in an outage, takes it away, and replaces its source twice.
+/// Leaves a file partly read in an outage, takes it away, and replaces its source, and then
+/// both source and sink.
 async fn survives_a_reload(take_away: impl Fn(&Scratch)) {
-    let emulator = emulator().await;
-    emulator.set_faults(|call| call.method.delivers().then_some(Fault::Hang));
-    let config = |more| source("app.log", more) + EXPORTER + &pubsub_sink(&emulator, "logs", SMALL);
-    let (scratch, text) = (Scratch::new(&config("")), numbered("old", 60_000));
+    let (stuck, healthy) = (emulator().await, emulator().await);
+    stuck.set_faults(|call| call.method.delivers().then_some(Fault::Hang));
+    let config =
+        |emulator, more| source("app.log", more) + EXPORTER + &pubsub_sink(emulator, "logs", SMALL);
+    let (scratch, text) = (Scratch::new(&config(&stuck, "")), numbered("old", 60_000));
     scratch.write("app.log", &text);
     let mut process = scratch.start();
     metric_is(&mut process, "sink_in_flight_records", |held| held > 0).await;
     take_away(&scratch);
     scratch.write("app.log", "new\n");
-    reload(&mut process, &scratch, &config("file_key = 'path'"), 1).await;
-    reload(&mut process, &scratch, &config("file_key = 'name'"), 2).await;
-    emulator.clear_faults();
-    arrive(&emulator, 60_001).await;
+    reload(&mut process, &scratch, &config(&stuck, "file_key = 'path'"), 1).await;
+    reload(&mut process, &scratch, &config(&healthy, "file_key = 'name'"), 2).await;
+    arrive(&healthy, 60_001).await;
     process.stop(Signal::TERM).await.assert(0, &[]);
-    assert!(published(&emulator).iter().map(String::as_str).eq(text.lines().chain(["new"])));
+    assert!(published(&healthy).iter().map(String::as_str).eq(text.lines().chain(["new"])));
 }
 
 #[tokio::test]
