@@ -25,6 +25,9 @@ const ABSENCE: Duration = Duration::from_secs(86_400);
 
 const UNCOPIED: &str = "it was truncated or deleted before they were sent, and no copy has them";
 
+const LATE: &str = "they were written after it was copied and before it was truncated. Rotating by \
+    renaming avoids that";
+
 /// How well a file continues a log.
 enum Fit {
     Not,
@@ -143,13 +146,13 @@ impl Follower {
         match end {
             // The rest was written after the copy was made, and has been read from the original.
             Some(end) if end.offset < mark.offset => {
-                self.abandon(id, UNCOPIED);
+                self.abandon(id, LATE);
                 let Some(log) = self.logs.get_mut(&id) else { return false };
                 log.watermark.skip_to(Mark { lines: mark.lines.min(end.offset), ..end });
             }
             Some(end) if end.offset < loss.end => {
                 let (path, bytes) = (log.path.clone(), loss.end - end.offset);
-                self.problems.push(Problem::Lost { path, bytes, cause: UNCOPIED });
+                self.problems.push(Problem::Lost { path, bytes, cause: LATE });
             }
             _ => {}
         }
