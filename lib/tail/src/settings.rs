@@ -51,7 +51,7 @@ pub struct Fingerprint {
     /// How many first lines different files may share. A copy must share more, unless it is named
     /// after its original.
     pub lines: u64,
-    /// The same in bytes.
+    /// How many first bytes different files may share, as `fingerprint.lines` says of lines.
     pub ignored_header_bytes: u64,
 }
 

@@ -68,6 +68,10 @@ impl Cursor {
         self.examined < end || self.awaits(mark, ending)
     }
 
+    pub fn is_at_a_hole(&self) -> bool {
+        self.holes.is_waiting()
+    }
+
     /// Whether `ending` would finish something.
     pub fn awaits(&self, mark: &Mark, ending: Ending) -> bool {
         match ending {

@@ -28,6 +28,9 @@ const UNCOPIED: &str = "it was truncated or deleted before they were sent, and n
 const LATE: &str = "they were written after it was copied and before it was truncated. Rotating by \
     renaming avoids that";
 
+/// A log, and a file that may continue it.
+type Pair = (LogId, Identity);
+
 /// How well a file continues a log.
 enum Fit {
     Not,
@@ -81,7 +84,7 @@ impl Follower {
 
     /// Each such log, with each free file that is its inode or begins as it does; and the files
     /// that could not be read.
-    fn pairs(&mut self) -> (Vec<(LogId, Identity)>, Vec<(Identity, io::Error)>) {
+    fn pairs(&mut self) -> (Vec<Pair>, Vec<(Identity, io::Error)>) {
         let mut errors = Vec::new();
         let (mut pairs, mut by_head) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         let is_free = |file: &File| matches!(file.role, Role::New(..) | Role::Copy(_));
@@ -217,13 +220,17 @@ fn fit(log: &Log, loss: &Loss, file: &mut File, settings: &Settings) -> io::Resu
     let telling = |mark: Mark| if mark.lines > 0 { mark } else { Mark::default() };
     let (mark, seen, content) = (telling(log.mark()), loss.seen, &mut file.content);
     if loss.identity == Some(content.stat.identity) {
-        // What has not been sent may have been changed, as when a line that failed is repaired.
+        // What has not been sent may have been changed, as when a hole is filled or a line that
+        // failed is repaired.
         let is_finished = log.finished_size == Some(content.stat.size)
             && seen.offset > SAMPLE_BYTES
             && !seen.contradicts(&file.seen);
         let reach = match () {
             () if is_finished || content.has(&seen)? => seen.offset,
-            () if content.has(&mark)? && is_past_header(content, mark.offset, settings)? => {
+            () if content.has(&mark)?
+                && (log.cursor.is_at_a_hole()
+                    || is_past_header(content, mark.offset, settings)?) =>
+            {
                 mark.offset
             }
             () => 0,
