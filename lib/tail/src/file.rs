@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Problem, archive::MAGIC_BYTES, content::Content, log::LogId, mark::Mark, name::Name};
+use crate::{Problem, archive::MAGIC_BYTES, content::Content, id::LogId, mark::Mark, name::Name};
 
 pub struct File {
     pub content: Content,

@@ -25,6 +25,7 @@ mod file;
 mod follower;
 mod fs;
 mod glob;
+mod id;
 mod lines;
 mod log;
 mod mark;
@@ -33,12 +34,14 @@ mod problem;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod time;
 
 pub use checkpoint::{Past, Positions};
 pub use disk::Disk;
-pub use follower::{Follower, Lines, Receipt, Time, Verdict};
+pub use follower::{Follower, Lines, Receipt, Verdict};
 pub use fs::{Descriptor, FileSystem, Identity, Stat};
 pub use glob::Glob;
 pub use lines::{Charset, DelimiterError, Multiline, Syntax};
 pub use problem::Problem;
 pub use settings::{Fingerprint, ReadFrom, Settings, Strategy};
+pub use time::Time;

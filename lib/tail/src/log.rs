@@ -7,10 +7,6 @@ use vector_gcp_source::watermark::Watermark;
 
 use crate::{Identity, content::SAMPLE_BYTES, cursor::Cursor, file::File, mark::Mark, name::Name};
 
-/// Of two logs of one series, that with the lesser id is the earlier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LogId(pub u64);
-
 pub struct Log {
     pub place: Place,
     /// The last name under which its file was selected, and the first.

@@ -12,7 +12,8 @@ use crate::{
     Identity, ReadFrom, Strategy,
     file::{File, Role, Start},
     fs::unix_nanos,
-    log::{Log, LogId, Place},
+    id::LogId,
+    log::{Log, Place},
     mark::Mark,
     name::{self, Clues},
 };

@@ -17,7 +17,7 @@ use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
 use rounds::Round;
@@ -25,11 +25,12 @@ use vector_gcp_codec::decode::Frames;
 use vector_gcp_source::watermark::Ticket;
 
 use crate::{
-    FileSystem, Identity, Past, Positions, Problem, Settings,
+    FileSystem, Identity, Past, Positions, Problem, Settings, Time,
     checkpoint::{Checkpoint, VectorCheckpoints},
     cursor::Cursor,
     file::{File, Role},
-    log::{Log, LogId, Loss, Place},
+    id::LogId,
+    log::{Log, Loss, Place},
 };
 
 /// How long a file must be left alone before it is believed to have ended, if there is reason to.
@@ -85,15 +86,6 @@ pub struct Follower {
     are_positions_new: bool,
 }
 
-/// A moment, on both of the clocks that matter.
-#[derive(Clone, Copy, Debug)]
-pub struct Time {
-    /// For waits.
-    pub steady: Instant,
-    /// For what is compared with a file's times, or saved.
-    pub wall: SystemTime,
-}
-
 /// A chunk of one log.
 #[derive(Debug)]
 pub struct Lines {
@@ -125,13 +117,6 @@ pub enum Verdict {
     },
     /// It is to be read again.
     Interrupted,
-}
-
-impl Time {
-    /// By this machine's clocks.
-    pub fn now() -> Self {
-        Self { steady: Instant::now(), wall: SystemTime::now() }
-    }
 }
 
 impl Follower {

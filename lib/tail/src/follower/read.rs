@@ -8,8 +8,9 @@ use super::{Follower, Lines, Receipt, Verdict};
 use crate::{
     Problem,
     cursor::{Advance, Turn},
+    id::LogId,
     lines::{Cut, Ending, Texts},
-    log::{Log, LogId, Place},
+    log::{Log, Place},
     mark,
 };
 

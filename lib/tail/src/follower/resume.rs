@@ -15,7 +15,8 @@ use crate::{
     cursor::Cursor,
     file::{File, Role, Start},
     fs::unix_nanos,
-    log::{Log, LogId, Loss, Place},
+    id::LogId,
+    log::{Log, Loss, Place},
     mark::{self, Mark},
     name::{self, Name},
 };

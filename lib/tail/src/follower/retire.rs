@@ -7,7 +7,8 @@ use crate::{
     Identity, Problem,
     file::{File, Role},
     fs::{is_absence, unix_nanos},
-    log::{Log, LogId, Loss, Place},
+    id::LogId,
+    log::{Log, Loss, Place},
 };
 
 const OVERDUE: &str = "`rotate_wait_secs` passed before they were read";

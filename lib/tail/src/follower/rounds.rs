@@ -11,8 +11,9 @@ use foldhash::{HashMap, HashSet};
 use super::{Follower, GRACE};
 use crate::{
     file::{File, Role},
+    id::LogId,
     lines::Ending,
-    log::{Log, LogId, Place},
+    log::{Log, Place},
 };
 
 pub struct Round {

@@ -7,7 +7,8 @@ use crate::{
     Identity,
     file::{Change, Role, Start},
     fs::is_absence,
-    log::{Log, LogId, Loss, Place},
+    id::LogId,
+    log::{Log, Loss, Place},
     mark::Mark,
 };
 
