@@ -15,10 +15,12 @@ use crate::{
 const EVENTS: usize = 12_000;
 const OPTIONS: &str = "ordering_key = 'k'\nmax_in_flight_messages = 500\n";
 
-async fn rescue(source: &str, more: &str, correct: impl Fn(String) -> String) {
+/// `before` and `after` are the sink's further options, and the first has the id `id`.
+async fn rescue(source: &str, id: &str, before: &str, after: &str) {
     let (wrong, right) = (emulator().await, emulator().await);
     wrong.set_faults(outage);
-    let stuck = to_pubsub(source, &wrong, &format!("{OPTIONS}topic = 'lgos'\n{more}"));
+    let stuck = to_pubsub(source, &wrong, &format!("{OPTIONS}topic = 'lgos'\n{before}"));
+    let stuck = stuck.replace("sinks.out", &format!("sinks.{id}"));
     let scratch = Scratch::new(&format!("{EXPORTER}{}", stuck.replace("'demo'", "'dmeo'")));
     let input = lines(numbers(0..EVENTS));
     scratch.write("in.log", &input);
@@ -33,7 +35,7 @@ async fn rescue(source: &str, more: &str, correct: impl Fn(String) -> String) {
     }
     deliveries(&wrong, 1).await;
 
-    let corrected = correct(to_pubsub(source, &right, &format!("{OPTIONS}{more}")));
+    let corrected = to_pubsub(source, &right, &format!("{OPTIONS}{after}"));
     reload(&mut process, &scratch, &format!("{EXPORTER}{corrected}"), 1).await;
     right.wait_for(|_| right.messages().len() >= EVENTS).await.unwrap();
     if let Some(request) = request {
@@ -48,18 +50,19 @@ async fn rescue(source: &str, more: &str, correct: impl Fn(String) -> String) {
 #[tokio::test]
 async fn each_kind_of_source_is_rescued_from_a_wrong_endpoint_project_and_topic() {
     let http = http_source("framing.method = 'newline_delimited'");
-    futures::future::join_all([TEXT_IN, FILE_IN, &http].map(|source| rescue(source, "", |it| it)))
-        .await;
+    futures::future::join_all(
+        [TEXT_IN, FILE_IN, &http].map(|source| rescue(source, "out", "", "")),
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn the_sink_may_be_renamed_or_given_a_disk_buffer_meanwhile() {
-    let rename = |config: String| config.replace("sinks.out", "sinks.renamed");
-    let buffer = |config| config + "buffer = { type = 'disk', max_size = 33554432 }";
+    let disk = "buffer = { type = 'disk', max_size = 33554432 }";
     tokio::join!(
-        rescue(TEXT_IN, "", rename),
-        rescue(FILE_IN, "", rename),
-        rescue(FILE_IN, "", buffer)
+        rescue(TEXT_IN, "old", "", ""),
+        rescue(FILE_IN, "old", "", ""),
+        rescue(FILE_IN, "out", "", disk)
     );
 }
 
@@ -67,5 +70,5 @@ async fn the_sink_may_be_renamed_or_given_a_disk_buffer_meanwhile() {
 async fn a_sink_whose_disk_buffer_is_full_is_rescued_too() {
     let padding = format!("attributes.padding = '{}'", "x".repeat(300));
     let full = format!("buffer = {{ type = 'disk', max_size = 1048576 }}\n{padding}");
-    rescue(FILE_IN, &full, |config| config).await;
+    rescue(FILE_IN, "out", &full, &full).await;
 }

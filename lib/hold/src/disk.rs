@@ -1,9 +1,9 @@
 //! Where entries are kept.
 
-use std::{path::Path, sync::Arc};
+use std::{collections::VecDeque, path::Path, sync::Arc};
 
 use bytes::Bytes;
-use futures::future::try_join_all;
+use futures::{FutureExt, StreamExt, stream::FuturesOrdered};
 use tokio::{sync::Mutex, task::spawn_blocking};
 use vector_gcp_buffer::{self as buffer, Damage, Found, Log, Usage};
 
@@ -14,11 +14,12 @@ pub trait Disk: Send + Sync + 'static {
     /// The offset of the next entry, and how many records were ever appended.
     fn end(&self) -> (u64, u64);
 
-    /// Appends entries, each with its number of records, and resolves once all are synced.
+    /// Queues entries, each with its number of records. Resolves once the oldest queued entry is
+    /// synced, to how many are: on a full disk, the rest may need the room that those take.
     fn append(
         &self,
         entries: Vec<(Bytes, u32)>,
-    ) -> impl Future<Output = Result<(), HoldError>> + Send;
+    ) -> impl Future<Output = Result<usize, HoldError>> + Send;
 
     /// The entries that have these offsets and lengths; `None` for one that is lost.
     fn read(
@@ -36,8 +37,15 @@ pub trait Disk: Send + Sync + 'static {
 /// The [`Disk`] that is a directory.
 #[derive(Debug)]
 pub struct Files {
-    writer: Mutex<Option<buffer::Writer>>,
+    appender: Mutex<Option<Appender>>,
     log: Arc<Log>,
+}
+
+#[derive(Debug)]
+struct Appender {
+    writer: buffer::Writer,
+    unwritten: VecDeque<(Bytes, u32)>,
+    syncs: FuturesOrdered<buffer::Synced>,
 }
 
 impl Files {
@@ -48,7 +56,9 @@ impl Files {
         scan(&log, &mut recovery, |damage| {
             tracing::error!("held events: {damage}");
         })?;
-        Ok((Self { writer: Mutex::new(Some(writer)), log: Arc::new(log) }, recovery))
+        let appender =
+            Appender { writer, unwritten: VecDeque::new(), syncs: FuturesOrdered::new() };
+        Ok((Self { appender: Mutex::new(Some(appender)), log: Arc::new(log) }, recovery))
     }
 }
 
@@ -80,15 +90,26 @@ impl Disk for Files {
         self.log.end()
     }
 
-    async fn append(&self, entries: Vec<(Bytes, u32)>) -> Result<(), HoldError> {
-        let mut writer = self.writer.lock().await;
-        let writer = writer.as_mut().ok_or(HoldError::Stopped)?;
-        let mut syncs = Vec::with_capacity(entries.len());
-        for (entry, records) in entries {
-            syncs.push(writer.append(entry, records).await?);
+    async fn append(&self, entries: Vec<(Bytes, u32)>) -> Result<usize, HoldError> {
+        let mut appender = self.appender.lock().await;
+        let Appender { writer, unwritten, syncs } = appender.as_mut().ok_or(HoldError::Stopped)?;
+        unwritten.extend(entries);
+        loop {
+            let (entry, records) = unwritten.front().cloned().unwrap_or_default();
+            tokio::select! {
+                biased;
+                sync = writer.append(entry, records), if !unwritten.is_empty() => {
+                    syncs.push_back(sync?);
+                    unwritten.pop_front();
+                }
+                Some(first) = syncs.next() => {
+                    let others = std::iter::from_fn(|| syncs.next().now_or_never().flatten());
+                    let synced: Result<Vec<()>, _> = [first].into_iter().chain(others).collect();
+                    return Ok(synced?.len());
+                }
+                else => return Ok(0),
+            }
         }
-        try_join_all(syncs).await?;
-        Ok(())
     }
 
     async fn read(&self, places: Vec<(u64, usize)>) -> Result<Vec<Option<Bytes>>, HoldError> {
@@ -111,7 +132,7 @@ impl Disk for Files {
     }
 
     async fn close(&self) {
-        self.writer.lock().await.take();
+        self.appender.lock().await.take();
         self.log.close().await;
     }
 }

@@ -162,7 +162,7 @@ impl Hold {
                 let (mut holder, now) = (self.lock(), Instant::now());
                 let holder = holder.as_mut().ok_or(HoldError::Stopped)?;
                 match done.take() {
-                    Some(Done::Synced) => holder.on_synced(now),
+                    Some(Done::Synced(entries)) => holder.on_synced(entries, now),
                     Some(Done::Read(round, entries)) => holder.on_read(round, entries, now)?,
                     Some(Done::Sent(round, fates)) => holder.on_sent(round, &fates, now),
                     Some(Done::Released) | None => {}
@@ -221,7 +221,7 @@ impl Drop for Pin {
 }
 
 enum Done {
-    Synced,
+    Synced(usize),
     Read(u64, Vec<Option<Bytes>>),
     Sent(u64, Vec<Fate>),
     Released,
@@ -229,7 +229,7 @@ enum Done {
 
 async fn run(job: Job, disk: &impl Disk, outlet: &impl Outlet) -> Result<Done, HoldError> {
     Ok(match job {
-        Job::Append(entries) => disk.append(entries).await.map(|()| Done::Synced)?,
+        Job::Append(entries) => Done::Synced(disk.append(entries).await?),
         Job::Read(round, places) => Done::Read(round, disk.read(places).await?),
         Job::Send(round, held) => Done::Sent(round, outlet.send(held).await),
         Job::ReleaseBefore(offset) => {

@@ -68,14 +68,14 @@ pub(crate) struct Holder {
     /// The offers that wait for a closing queue.
     deferred: HashMap<QueueId, Vec<Offer>>,
 
-    /// `released <= synced <= syncing <= end`, as offsets in the log.
+    /// `released <= synced <= end`, as offsets in the log.
     released: u64,
     synced: u64,
-    syncing: u64,
     end: u64,
-    /// Entries that are to be appended, and those that are being.
+    /// Entries that are to be appended, and those that are being, with the room that they take.
     unwritten: Vec<(Bytes, Write)>,
-    writing: Vec<Write>,
+    writing: VecDeque<(u64, Write)>,
+    is_appending: bool,
     /// The id and offset of each entry that the log does not yet show as settled.
     settled: Vec<[u64; 2]>,
     /// How many readers there are of the log from each offset on.
@@ -121,10 +121,10 @@ impl Holder {
             deferred: HashMap::default(),
             released: 0,
             synced: end,
-            syncing: end,
             end,
             unwritten: Vec::new(),
-            writing: Vec::new(),
+            writing: VecDeque::new(),
+            is_appending: false,
             settled: leftovers,
             pins: BTreeMap::new(),
             routes: HashMap::default(),

@@ -74,11 +74,14 @@ impl Holder {
     }
 
     pub(super) fn writes(&self) -> impl Iterator<Item = &Write> {
-        self.unwritten.iter().map(|(_, write)| write).chain(&self.writing)
+        self.unwritten
+            .iter()
+            .map(|(_, write)| write)
+            .chain(self.writing.iter().map(|(_, write)| write))
     }
 
     pub(super) fn begin_append(&mut self) {
-        if !self.writing.is_empty() {
+        if self.is_appending {
             return;
         }
         if !self.settled.is_empty() {
@@ -94,18 +97,20 @@ impl Holder {
                 Write::Split(.., last) => last.map_or(0, |(_, slot)| slot.records),
                 Write::Settled => 0,
             };
+            self.writing.push_back((Log::stored_len(bytes.len()), write));
             entries.push((bytes, records.into()));
-            self.writing.push(write);
         }
-        if !entries.is_empty() {
-            self.syncing = self.end;
+        if !self.writing.is_empty() {
+            self.is_appending = true;
             self.jobs.push_back(Job::Append(entries));
         }
     }
 
-    pub fn on_synced(&mut self, now: Instant) {
-        self.synced = self.syncing;
-        for write in mem::take(&mut self.writing) {
+    /// The oldest `entries` of those that are being written are on the disk.
+    pub fn on_synced(&mut self, entries: usize, now: Instant) {
+        self.is_appending = false;
+        for (size, write) in Vec::from_iter(self.writing.drain(..entries)) {
+            self.synced += size;
             match write {
                 Write::New(place, slot, waiting) => {
                     self.totals.stored += u64::from(slot.records);

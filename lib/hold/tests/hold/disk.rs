@@ -1,7 +1,7 @@
 //! A log in memory, which a kill treats as a power cut may.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -17,6 +17,7 @@ pub struct Memory(Arc<Mutex<State>>);
 
 struct State {
     entries: BTreeMap<u64, Bytes>,
+    unwritten: VecDeque<(Bytes, u32)>,
     end: (u64, u64),
     /// What is before this can no longer be read, though a restart may still find some of it.
     released: u64,
@@ -27,14 +28,21 @@ struct State {
 impl Memory {
     pub fn new(seed: u64) -> Self {
         let (entries, rng) = (BTreeMap::new(), Rng::with_seed(seed));
-        Self(Arc::new(Mutex::new(State { entries, end: (0, 0), released: 0, most_used: 0, rng })))
+        Self(Arc::new(Mutex::new(State {
+            entries,
+            unwritten: VecDeque::new(),
+            end: (0, 0),
+            released: 0,
+            most_used: 0,
+            rng,
+        })))
     }
 
     pub fn open(&self, settings: &Settings) -> (Self, Recovery) {
         let state = &mut *self.0.lock().unwrap();
         let deleted = state.rng.u64(..=state.released);
         state.entries = state.entries.split_off(&deleted);
-        state.released = 0;
+        (state.released, state.unwritten) = Default::default();
         let mut recovery = Recovery::new(settings);
         for (offset, bytes) in &state.entries {
             recovery.visit(*offset, bytes.clone()).unwrap();
@@ -59,18 +67,24 @@ impl Disk for Memory {
         self.0.lock().unwrap().end
     }
 
-    async fn append(&self, entries: Vec<(Bytes, u32)>) -> Result<(), HoldError> {
-        for (bytes, records) in entries {
+    async fn append(&self, entries: Vec<(Bytes, u32)>) -> Result<usize, HoldError> {
+        let count = {
+            let state = &mut *self.0.lock().unwrap();
+            state.unwritten.extend(entries);
+            state.rng.usize(1..=state.unwritten.len() * 2).min(state.unwritten.len())
+        };
+        for _ in 0..count {
             // So a kill can come between any two.
             self.take_time().await;
             let state = &mut *self.0.lock().unwrap();
+            let (bytes, records) = state.unwritten.pop_front().unwrap();
             let (offset, before) = state.end;
             state.end = (offset + Log::stored_len(bytes.len()), before + u64::from(records));
             state.entries.insert(offset, bytes);
             state.most_used = state.most_used.max(state.end.0 - state.released);
         }
         self.take_time().await;
-        Ok(())
+        Ok(count)
     }
 
     async fn read(&self, places: Vec<(u64, usize)>) -> Result<Vec<Option<Bytes>>, HoldError> {

@@ -1,6 +1,12 @@
 //! The store in a real directory.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, time::Duration};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use futures::TryStreamExt;
 use tempfile::TempDir;
@@ -149,4 +155,44 @@ async fn damage_is_counted_and_costs_only_what_it_touches() {
         })
         .await;
     }
+}
+
+/// Refuses until it is given a list, and then delivers into that.
+#[derive(Clone, Default)]
+struct Recovering(Arc<Mutex<Option<Vec<Record>>>>);
+
+impl Outlet for Recovering {
+    async fn send(&self, held: Vec<Held>) -> Vec<Fate> {
+        let records = held.into_iter().flat_map(|held| held.records);
+        let Some(delivered) = &mut *self.0.lock().unwrap() else { return vec![Fate::Untried] };
+        Vec::from_iter(records.map(|record| delivered.push(record)).map(|()| Fate::Settled))
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs SMALL_DISK to name a directory on a file system of about 256 KiB"]
+async fn a_store_that_has_filled_a_small_disk_empties_when_its_destination_recovers() {
+    let directory = TempDir::new_in(std::env::var_os("SMALL_DISK").unwrap()).unwrap();
+    let settings = Settings { max_size: 1 << 30, ..settings("gcp_pubsub") };
+    let (opened, outlet) =
+        (Files::open(directory.path(), &settings).unwrap(), Recovering::default());
+    let (hold, task) = Hold::start(settings, opened, outlet.clone());
+    tokio::spawn(task);
+    let records = Vec::from_iter((0..200).map(|at| Record::Encoded(vec![at; 10_000].into())));
+    let offers = records.iter().zip(0..).map(|(record, at)| {
+        // The reasons differ, so that each is an entry of its own.
+        let mut held = Held { records: vec![record.clone()], ..held(Kind::Failing, "k", &[]) };
+        held.why.reason = format!("{at}");
+        hold.keep(held)
+    });
+    let all_kept = tokio::spawn(futures::future::try_join_all(offers));
+    while hold.totals().unwrap().records < 10 {
+        tokio::task::yield_now().await;
+    }
+    assert!(!all_kept.is_finished());
+
+    *outlet.0.lock().unwrap() = Some(Vec::new());
+    all_kept.await.unwrap().unwrap();
+    hold.retry(&Selection::All).await.unwrap();
+    assert!(*outlet.0.lock().unwrap() == Some(records));
 }

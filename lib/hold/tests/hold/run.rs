@@ -167,7 +167,10 @@ impl Program {
 
     /// Now and then retries everything, or discards an event at fault.
     async fn operate(&self, world: &World) {
-        while world.scenario.has_operator {
+        if !world.scenario.has_operator {
+            return;
+        }
+        loop {
             world.pause(4000).await;
             let held: Vec<_> =
                 self.hold.list(&Selection::All).unwrap().try_collect().await.unwrap();
