@@ -111,12 +111,12 @@ pub(crate) async fn drive(lifeline: Lifeline, service: Arc<impl Service>, policy
         let alarm = {
             let (mut state, now) = (shared.lock(), Instant::now());
             let engine = &mut state.engine;
-            if engine.is_recalled() {
-                running.clear();
-                done.clear();
-            }
             let before = engine.totals().held;
             done.drain(..).for_each(|(job, done)| apply(engine, job, done, now));
+            if engine.recall_ends(now).is_some_and(|end| end <= now) {
+                running.clear();
+                engine.end_recall();
+            }
             running.extend(
                 std::iter::from_fn(|| engine.next_job(now)).map(|job| run(job, &*service, &policy)),
             );

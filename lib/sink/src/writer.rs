@@ -113,11 +113,9 @@ impl<T: 'static> Writer<T> {
     /// [resubmits](Self::resubmit) them, report by report, keeps their order.
     pub async fn recall(&self, grace: Duration) {
         let shared = &self.0.shared;
-        let quiet = shared.update(|engine, _| engine.begin_recall());
+        let ended = shared.update(|engine, now| engine.begin_recall(now + grace));
         shared.wake_all();
-        tokio::time::timeout(grace, quiet).await.ok();
-        shared.update(|engine, _| engine.end_recall());
-        shared.wake_all();
+        ended.await.ok();
     }
 
     /// The first half of [`submit`](Self::submit), for callers that store records before sending,

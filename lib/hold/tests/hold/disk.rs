@@ -8,12 +8,12 @@ use std::{
 
 use bytes::Bytes;
 use fastrand::Rng;
-use tokio::time::sleep;
+use tokio::{sync::Notify, time::sleep};
 use vector_gcp_buffer::Log;
 use vector_gcp_hold::{Disk, HoldError, Recovery, Settings};
 
 #[derive(Clone)]
-pub struct Memory(Arc<Mutex<State>>);
+pub struct Memory(Arc<Mutex<State>>, Arc<Notify>);
 
 struct State {
     entries: BTreeMap<u64, Bytes>,
@@ -28,14 +28,17 @@ struct State {
 impl Memory {
     pub fn new(seed: u64) -> Self {
         let (entries, rng) = (BTreeMap::new(), Rng::with_seed(seed));
-        Self(Arc::new(Mutex::new(State {
-            entries,
-            unwritten: VecDeque::new(),
-            end: (0, 0),
-            released: 0,
-            most_used: 0,
-            rng,
-        })))
+        Self(
+            Arc::new(Mutex::new(State {
+                entries,
+                unwritten: VecDeque::new(),
+                end: (0, 0),
+                released: 0,
+                most_used: 0,
+                rng,
+            })),
+            Arc::default(),
+        )
     }
 
     pub fn open(&self, settings: &Settings) -> (Self, Recovery) {
@@ -54,6 +57,10 @@ impl Memory {
     pub fn used(&self) -> (u64, u64) {
         let state = self.0.lock().unwrap();
         (state.end.0 - state.released, state.most_used)
+    }
+
+    pub async fn mid_write(&self) {
+        self.1.notified().await;
     }
 
     async fn take_time(&self) {
@@ -81,6 +88,9 @@ impl Disk for Memory {
             let (offset, before) = state.end;
             state.end = (offset + Log::stored_len(bytes.len()), before + u64::from(records));
             state.entries.insert(offset, bytes);
+            if !state.unwritten.is_empty() {
+                self.1.notify_waiters();
+            }
             state.most_used = state.most_used.max(state.end.0 - state.released);
         }
         self.take_time().await;

@@ -61,8 +61,15 @@ async fn play(scenario: Scenario) -> Result<History, String> {
     for (length, ending) in &scenario.lives {
         let program = Program::start(&world, &disk);
         program.live(&world, &mut source, *length).await;
+        if *ending == Ending::KillMidWrite {
+            tokio::select! {
+                biased;
+                () = disk.mid_write() => {}
+                () = program.live(&world, &mut source, Duration::from_secs(20)) => {}
+            }
+        }
         match ending {
-            Ending::Kill => {
+            Ending::Kill | Ending::KillMidWrite => {
                 program.writer.abort();
                 program.task.abort();
                 source.submitting.iter().for_each(|(_, task)| task.abort());
@@ -116,7 +123,7 @@ async fn play(scenario: Scenario) -> Result<History, String> {
     let notes = world.notes();
     let is_lost = |id: &usize| notes.arrived[*id].is_none() && !notes.given_up[*id];
     let may_repeat =
-        scenario.loses_replies || scenario.lives.iter().any(|life| life.1 == Ending::Kill);
+        scenario.loses_replies || scenario.lives.iter().any(|life| life.1 != Ending::Reload);
     if let Some(broken) = &notes.broken {
         Err(broken.clone())
     } else if !is_done(&source) {

@@ -37,6 +37,8 @@ pub struct Outage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Kill,
+    /// A kill as soon as an entry that is not the last of its group is on the disk.
+    KillMidWrite,
     Reload,
 }
 
@@ -140,8 +142,14 @@ impl Scenario {
             }
         };
         let outages = (0..seed % 4).map(outage).collect();
-        let endings =
-            pick(rng, [[Ending::Kill; 2], [Ending::Reload; 2], [Ending::Kill, Ending::Reload]]);
+        let endings = pick(
+            rng,
+            [
+                [Ending::Kill, Ending::KillMidWrite],
+                [Ending::Reload; 2],
+                [Ending::KillMidWrite, Ending::Reload],
+            ],
+        );
         let life = |_| {
             let longest = pick(rng, [100, 2000, 15_000]);
             (Duration::from_millis(rng.u64(..longest)), pick(rng, endings))

@@ -110,13 +110,8 @@ impl Engine {
     }
 
     pub fn next_job(&mut self, now: Instant) -> Option<Job> {
-        match &mut self.phase {
-            Phase::Open => {}
-            Phase::Recalling(quiet) => {
-                quiet.take_if(|_| self.busy.is_empty());
-                return None;
-            }
-            Phase::Recalled => return None,
+        if !matches!(self.phase, Phase::Open) {
+            return None;
         }
         if self.next_review(now).is_some_and(|due| due <= now) {
             self.review(now);
@@ -137,7 +132,7 @@ impl Engine {
                 self.scheduler.wake_at(now).into_iter().chain(self.next_review(now)).min()
             }
             Phase::Open => Some(now),
-            Phase::Recalling(_) | Phase::Recalled => None,
+            Phase::Recalling { .. } | Phase::Recalled => self.recall_ends(now),
         }
     }
 
@@ -155,8 +150,8 @@ impl Engine {
     pub fn fail(&mut self, error: SinkError) {
         self.accounts.fail(self.error.get_or_insert(error));
         self.keeper = None;
-        if let Phase::Recalling(quiet) = &mut self.phase {
-            quiet.take();
+        if let Phase::Recalling { waiting, .. } = &mut self.phase {
+            waiting.clear();
         }
     }
 

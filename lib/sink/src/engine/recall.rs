@@ -2,7 +2,7 @@
 
 use std::{mem, sync::Arc};
 
-use tokio::sync::oneshot;
+use tokio::{sync::oneshot, time::Instant};
 
 use super::{Engine, streak::Streak};
 use crate::{Content, Unsent};
@@ -11,22 +11,36 @@ use crate::{Content, Unsent};
 pub(super) enum Phase {
     #[default]
     Open,
-    /// No job begins. The sender is dropped once those that had begun have ended.
-    Recalling(Option<oneshot::Sender<()>>),
+    /// No job begins, and those that have begun may go on until the deadline.
+    Recalling {
+        deadline: Instant,
+        /// Dropped when the recall ends.
+        waiting: Vec<oneshot::Sender<()>>,
+    },
     Recalled,
 }
 
 impl Engine {
-    /// Starts no more jobs, and resolves when those that have begun have ended.
-    pub fn begin_recall(&mut self) -> oneshot::Receiver<()> {
-        let (sender, quiet) = oneshot::channel();
-        if !self.is_recalled() {
-            self.phase = Phase::Recalling((!self.busy.is_empty()).then_some(sender));
+    /// Starts no more jobs, and resolves when the recall has ended or the sink has failed.
+    pub fn begin_recall(&mut self, deadline: Instant) -> oneshot::Receiver<()> {
+        let (waiter, ended) = oneshot::channel();
+        match &mut self.phase {
+            _ if self.error.is_some() => {}
+            Phase::Open => self.phase = Phase::Recalling { deadline, waiting: vec![waiter] },
+            Phase::Recalling { waiting, .. } => waiting.push(waiter),
+            Phase::Recalled => {}
         }
-        quiet
+        ended
     }
 
-    /// Gives up on the jobs that have not ended.
+    /// When a recall that has begun is to end.
+    pub fn recall_ends(&self, now: Instant) -> Option<Instant> {
+        let Phase::Recalling { deadline, .. } = self.phase else { return None };
+        Some(if self.busy.is_empty() { now } else { deadline })
+    }
+
+    /// The jobs that have not ended must have been dropped, or the keeper might yet store a record
+    /// that is handed back.
     pub fn end_recall(&mut self) {
         self.phase = Phase::Recalled;
         let mut batches = self.scheduler.take_all();
@@ -46,9 +60,5 @@ impl Engine {
             self.accounts.hand_back(&batch, unsent);
         }
         self.scheduler = super::Scheduler::new(Arc::clone(&self.settings));
-    }
-
-    pub fn is_recalled(&self) -> bool {
-        matches!(self.phase, Phase::Recalled)
     }
 }
