@@ -42,10 +42,8 @@ pub(super) async fn run(args: Args, invocation: Invocation) -> Result<(), Exit> 
         },
     );
     let no_sink = || {
-        Exit::Config.because(format_args!(
-            "the config has no `gcp_pubsub` or `gcp_cloud_tasks` sink with the id `{}`",
-            args.sink
-        ))
+        Exit::Config
+            .because(format_args!("the config has no sink `{}` that takes dead letters", args.sink))
     };
     let sink = sink.ok_or_else(no_sink)?.await.map_err(|error| Exit::Config.because(error))?;
     let mut replay = Run { sink, failed: 0 };

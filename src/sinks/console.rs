@@ -1,11 +1,10 @@
 //! The `console` sink.
 
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 
-use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vector_gcp_component::{BoxError, ComponentType, OpenSink, Options, Role, Sink, SinkContext};
+use vector_gcp_component::{BoxError, ComponentType, Options, Role};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::Event;
 
@@ -37,26 +36,21 @@ enum Target {
     Stderr,
 }
 
-#[derive(Clone)]
 struct Console {
     format: Format,
     target: Target,
 }
 
 fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
-    let format = Format::load(options)?;
-    Ok(Role::Sink(Box::new(Console { format, target: options.finish::<ConsoleConfig>()?.target })))
-}
-
-impl Sink for Console {
-    fn open(&self, context: SinkContext) -> BoxFuture<'_, Result<OpenSink, BoxError>> {
-        let console = self.clone();
-        OpenSink::ready(|| Ok(stream::start(console, context)))
-    }
+    stream::load(options, |options, format| {
+        Ok(Console { format, target: options.finish::<ConsoleConfig>()?.target })
+    })
 }
 
 impl Streams for Console {
     type Name = ();
+
+    const TYPE: &str = TYPE.name;
 
     fn format(&self) -> &Format {
         &self.format
@@ -72,6 +66,12 @@ impl Streams for Console {
             Target::Stderr => &mut io::stderr().lock(),
         };
         let written = out.write_all(bytes).and_then(|()| out.flush());
-        written.map_err(|error| WriteError::Stream(format!("cannot print: {error}")))
+        written.map_err(|error| {
+            let problem = format!("cannot print: {error}");
+            match error.kind() {
+                ErrorKind::BrokenPipe => WriteError::Closed { problem },
+                _ => WriteError::Outage { problem },
+            }
+        })
     }
 }

@@ -6,6 +6,7 @@ mod encoding;
 mod file;
 mod google;
 pub mod held;
+mod letter;
 mod prometheus_exporter;
 mod pubsub;
 mod stream;

@@ -36,6 +36,7 @@ mod rescue;
 mod secrets;
 mod sockets;
 mod stdin;
+mod stream_sinks;
 mod support;
 mod transforms;
 mod upgrade;

@@ -58,7 +58,9 @@ pub(super) fn append(
         // A crash left half an event, which must not swallow the next one.
         file.write_all(&[delimiter])?;
     }
-    file.write_all(&compression.apply(bytes)?)?;
+    let (bytes, length) = (compression.apply(bytes)?, file.metadata()?.len());
+    // A full disk must not leave half an event, or half a gzip member, before the next attempt.
+    file.write_all(&bytes).inspect_err(|_| drop(file.set_len(length)))?;
     // Pipes and terminals have nothing to sync.
     if existing.is_none_or(|existing| existing.is_file()) { file.sync_data() } else { Ok(()) }
 }

@@ -8,14 +8,11 @@ use std::{
 };
 
 use append::{Compression, append};
-use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use snafu::{Snafu, ensure};
 use vector_gcp_codec::template::{Confinement, RenderError, Template, TemplateText};
-use vector_gcp_component::{
-    BoxError, ComponentType, OpenSink, Options, Role, Sink, SinkContext, Timezone,
-};
+use vector_gcp_component::{BoxError, ComponentType, Options, Timezone};
 use vector_gcp_config::Diagnostic;
 use vector_gcp_event::Event;
 
@@ -28,7 +25,7 @@ pub const TYPE: ComponentType = ComponentType {
     schemas: |generator| {
         vec![generator.subschema_for::<FileSinkConfig>(), generator.subschema_for::<StreamConfig>()]
     },
-    load,
+    load: |options| stream::load(options, load),
 };
 
 const MAX_PATH_BYTES: usize = 1024;
@@ -51,7 +48,6 @@ struct FileSinkConfig {
     dangerously_allow_unconfined_template_resolution: Confinement,
 }
 
-#[derive(Clone)]
 struct FileSink {
     format: Format,
     path: Template,
@@ -71,11 +67,10 @@ enum PathError {
     Escapes,
 }
 
-fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
+fn load(options: &mut Options<'_>, format: Format) -> Result<FileSink, Diagnostic> {
     options.ignore("idle_timeout_secs", "a file is open only while it is written");
     options.ignore("internal_metrics", "no metric is labelled by file");
     options.refuse("truncate", "put a date in `path`, or rotate the file with logrotate")?;
-    let format = Format::load(options)?;
     let config: FileSinkConfig = options.finish()?;
     if config.base_dir.as_ref().is_some_and(|base| base.is_relative()) {
         return Err(options.error("base_dir", "`base_dir` must be an absolute path"));
@@ -86,28 +81,23 @@ fn load(options: &mut Options<'_>) -> Result<Role, Diagnostic> {
         "path",
         Template::destination(&config.path, &options.globals.log_schema, prefix_rule),
     )?;
-    Ok(Role::Sink(Box::new(FileSink {
+    Ok(FileSink {
         format,
         path: path.in_timezone(config.timezone.unwrap_or(options.globals.timezone).0),
         compression: config.compression,
         base_dir: config.base_dir,
         parents: (confinement == Confinement::Confined).then(|| parents(&config.path.0)),
-    })))
+    })
 }
 
 fn parents(path: impl AsRef<Path>) -> usize {
     path.as_ref().components().filter(|part| *part == Component::ParentDir).count()
 }
 
-impl Sink for FileSink {
-    fn open(&self, context: SinkContext) -> BoxFuture<'_, Result<OpenSink, BoxError>> {
-        let sink = self.clone();
-        OpenSink::ready(|| Ok(stream::start(sink, context)))
-    }
-}
-
 impl Streams for FileSink {
     type Name = PathBuf;
+
+    const TYPE: &str = TYPE.name;
 
     fn format(&self) -> &Format {
         &self.format
@@ -127,9 +117,14 @@ impl Streams for FileSink {
                     | ErrorKind::IsADirectory
                     | ErrorKind::NotADirectory
                     | ErrorKind::AlreadyExists
+                    | ErrorKind::PermissionDenied
             );
             let is_events_choice = is_bad_name && self.path.fixed().is_none();
-            if is_events_choice { WriteError::Name(problem) } else { WriteError::Stream(problem) }
+            if is_events_choice {
+                WriteError::Name { problem }
+            } else {
+                WriteError::Outage { problem }
+            }
         })
     }
 }

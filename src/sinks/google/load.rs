@@ -6,8 +6,9 @@ use vector_gcp_component::Packed;
 use vector_gcp_event::{Ack, Event, Position, Sender};
 use vector_gcp_sink::{Cause, Custody, Encoded, Unsent, Writer};
 
-use super::{config::OnFailure, original::Original};
+use super::config::OnFailure;
 use crate::sinks::held::Place;
+use crate::sinks::letter::Original;
 
 /// `A` keeps one API's records from a successor that is of the other.
 pub(super) struct Load<A> {

@@ -6,12 +6,10 @@ mod deliver;
 mod disk;
 mod letter;
 mod load;
-mod original;
 mod packing;
 mod replay;
 mod reporter;
 mod running;
-mod seal;
 mod start;
 
 use std::{path::PathBuf, sync::Arc};
@@ -21,10 +19,8 @@ pub use config::{GoogleConfig, Shared};
 pub use disk::orphans;
 use futures::{FutureExt, StreamExt, TryFutureExt, future::BoxFuture};
 use letter::Letter;
-pub use original::event_error;
 use packing::{Letters, Packer};
 use replay::Replayer;
-use seal::Seal;
 use serde_json::Value;
 use vector_gcp_client::OpenError;
 use vector_gcp_codec::template::Template;
@@ -35,7 +31,8 @@ use vector_gcp_event::Event;
 use vector_gcp_google_sink::CommonOptions;
 use vector_gcp_sink::{Dataset, Destination, FailurePolicy, RecordError, Writer};
 
-use super::held;
+pub use super::letter::event_error;
+use super::{held, letter::Seal};
 
 /// One Google API, with the options that say how events become its records.
 pub trait Api: Send + Sync + 'static {

@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 
-use chrono::Utc;
 use serde_json::{Value, json};
 use vector_gcp_component::BoxError;
 use vector_gcp_event::Event;
@@ -15,13 +14,11 @@ use vector_gcp_sink::{
     Writer,
 };
 
-use super::{
-    Api, Router,
-    letter::{self, Body, Letter},
-    original::Original,
-    seal::{Seal, parse_by_field},
+use super::{Api, Router};
+use crate::sinks::{
+    held::{Show, now},
+    letter::{self, Body, Original, Seal, parse_by_field},
 };
-use crate::sinks::held::Show;
 
 /// Writes one sink's records as dead letters.
 pub(super) struct Letters<A: Api> {
@@ -43,7 +40,7 @@ impl<A: Api> Letters<A> {
 
     fn of_bytes(&self, destination: Option<&Destination>, record: &[u8]) -> Value {
         let body = json!({ A::RECORD: (A::FORMS.describe)(record) });
-        letter::address::<A>(body, &self.id, destination)
+        letter::address(body, A::TYPE, &self.id, destination)
     }
 
     fn sealed(&self, letter: Value) -> Record {
@@ -69,7 +66,8 @@ impl<A: Api> Packer<A> {
         let (letters, destination) = (&self.letters, failure.destination.as_ref());
         let record = || failure.record().map(|record| json!({ A::RECORD: record }));
         let body = failure.original.clone().or_else(record).unwrap_or_default();
-        let records = vec![letters.sealed(letter::address::<A>(body, &letters.id, destination))];
+        let records =
+            vec![letters.sealed(letter::address(body, A::TYPE, &letters.id, destination))];
         let (address, why) = (self.address(destination, key), self.why(Kind::Fault, failure));
         Held { address, why, since: now(), records }
     }
@@ -99,7 +97,7 @@ impl<A: Api> Packer<A> {
                 let Address { destination, key } = &held.address;
                 (self.letters.destination(destination)?, key.as_str().into(), bytes.clone())
             }
-            Record::Letter(letter) => match Letter::read::<A>(letter, &self.letters.seal)?.0 {
+            Record::Letter(letter) => match letter::read(letter, A::TYPE, &self.letters.seal)? {
                 Body::Event(event) => return Ok(self.encode(event)),
                 Body::Encoded { destination, record } => {
                     let (key, bytes) = (A::FORMS.encode)(&record)?;
@@ -154,8 +152,4 @@ impl<A: Api> Packing for Packer<A> {
             reason: self.letters.seal.secrets.scrub(error.reason()).into_owned(),
         })
     }
-}
-
-fn now() -> u64 {
-    Utc::now().timestamp().try_into().unwrap_or_default()
 }

@@ -7,7 +7,8 @@ use futures::{FutureExt, future::BoxFuture};
 use vector_gcp_component::{BoxError, Replay, StillDead};
 use vector_gcp_sink::{Outcome, Totals, Writer};
 
-use super::{Api, letter::Letter, seal::Seal};
+use super::{Api, letter::Letter};
+use crate::sinks::letter::Seal;
 
 pub(super) struct Replayer<A> {
     pub api: Arc<A>,

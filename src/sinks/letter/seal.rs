@@ -67,7 +67,7 @@ pub(super) fn has_known_version(letter: &Value) -> bool {
 }
 
 /// An event may be nested to the parser's limit, so the letter around it must not count as a level.
-pub(super) fn parse_by_field(line: &[u8]) -> serde_json::Result<Value> {
+pub fn parse_by_field(line: &[u8]) -> serde_json::Result<Value> {
     let fields: BTreeMap<String, &RawValue> = serde_json::from_slice(line)?;
     let parse = |(name, raw): (_, &RawValue)| Ok((name, serde_json::from_str::<Value>(raw.get())?));
     fields.into_iter().map(parse).collect()

@@ -32,7 +32,7 @@ pub fn event_error(event: &Event, option: &str, error: impl Into<BoxError>) -> R
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Original {
+pub struct Original {
     /// With `packed_fields` it is written as `packed_event`, so that a release which knows nothing
     /// of them refuses the letter and does not send the event without them.
     #[serde(skip_serializing, alias = "packed_event")]
