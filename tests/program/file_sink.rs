@@ -56,7 +56,7 @@ async fn events_choose_their_file_but_cannot_leave_its_directory() {
         (&unconfined, "../outside"),
     ];
     for (options, escape) in cases {
-        scratch.configure(&to_file(JSON_IN, options));
+        scratch.configure(&to_file(JSON_IN, &format!("{options}\non_failure = 'fail'")));
         let events = ["web", escape].map(|app| json!({ "message": "a", "app": app }));
         scratch.run(lines(events)).await.assert(1, &["line 2", "out of its directory"]);
     }

@@ -45,10 +45,13 @@ async fn a_stop_in_mid_stream_sends_whole_lines_and_names_the_last() {
 async fn a_large_array_is_delivered_in_little_memory() {
     let scratch = to_console(JSON_IN, "json");
     let mut process = scratch.start();
+    process.feed("{}\n").await;
+    process.prints("\n").await;
+    let idle = process.peak_memory();
     process.feed(format!("[{}{{\"last\":1}}]\n", "{},".repeat(500_000))).await;
     process.prints("last").await;
-    process.assert_peak_memory_below(80);
-    assert_eq!(process.finish().await.assert(0, &[]).stdout.lines().count(), 500_001);
+    process.assert_peak_memory_below(idle + 40);
+    assert_eq!(process.finish().await.assert(0, &[]).stdout.lines().count(), 500_002);
 }
 
 #[tokio::test]

@@ -162,11 +162,16 @@ impl Process {
         self.child.id().unwrap()
     }
 
-    #[track_caller]
-    pub fn assert_peak_memory_below(&self, mebibytes: usize) {
+    /// In MiB.
+    pub fn peak_memory(&self) -> usize {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
         let peak = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
-        let peak = peak.parse::<usize>().unwrap() >> 10;
+        peak.parse::<usize>().unwrap() >> 10
+    }
+
+    #[track_caller]
+    pub fn assert_peak_memory_below(&self, mebibytes: usize) {
+        let peak = self.peak_memory();
         println!("peak memory: {peak} MiB");
         assert!(peak < mebibytes, "it took {peak} MiB");
     }

@@ -12,7 +12,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::{sync::Semaphore, task::JoinError};
+use tokio::{
+    runtime::{Builder, Runtime},
+    task::JoinError,
+};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Span;
 
@@ -23,14 +26,24 @@ const WORTH_MOVING: Duration = Duration::from_micros(400);
 #[derive(Clone)]
 pub struct Workers {
     count: usize,
-    idle: Arc<Semaphore>,
+    pool: Arc<Pool>,
+}
+
+/// A runtime that is used only for its blocking threads. In the program's own pool, jobs would
+/// wander over more threads than there are cores, and each thread keeps a heap of its own.
+struct Pool(Option<Runtime>);
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+    }
 }
 
 /// One source's use of the [`Workers`], which learns what its jobs cost.
 #[derive(Clone)]
 pub struct Runner {
     workers: Workers,
-    /// Of the last job.
+    /// Of recent jobs; 0 before the first.
     nanos_per_kib: Arc<AtomicU64>,
 }
 
@@ -39,7 +52,7 @@ pub struct Job<T, F>(Place<T, F>);
 
 enum Place<T, F> {
     Here { work: F, bytes: usize, runner: Runner },
-    Away(AbortOnDropHandle<Result<T, JoinError>>),
+    Away(AbortOnDropHandle<T>),
 }
 
 impl Default for Workers {
@@ -51,8 +64,9 @@ impl Default for Workers {
 impl Workers {
     /// So many threads. With one, every job runs where it is.
     pub fn new(count: NonZeroUsize) -> Self {
-        let count = count.get().min(Semaphore::MAX_PERMITS);
-        Self { count, idle: Arc::new(Semaphore::new(count)) }
+        let count = count.get();
+        let pool = || Builder::new_current_thread().max_blocking_threads(count).build().ok();
+        Self { count, pool: Arc::new(Pool((count > 1).then(pool).flatten())) }
     }
 
     /// How many jobs can run at once.
@@ -75,25 +89,25 @@ impl Runner {
     {
         let expected = self.nanos_per_kib.load(Relaxed).saturating_mul(bytes as u64) >> 10;
         let runner = self.clone();
-        if self.workers.count == 1 || Duration::from_nanos(expected) < WORTH_MOVING {
+        let is_long = Duration::from_nanos(expected) >= WORTH_MOVING;
+        let Some(pool) = self.workers.pool.0.as_ref().filter(|_| is_long) else {
             return Job(Place::Here { work, bytes, runner });
-        }
+        };
         let span = Span::current();
-        Job(Place::Away(AbortOnDropHandle::new(tokio::spawn(async move {
-            let worker = Arc::clone(&runner.workers.idle).acquire_owned().await;
-            tokio::task::spawn_blocking(move || {
-                let _worker = worker;
-                span.in_scope(|| runner.time(bytes, work))
-            })
-            .await
-        }))))
+        let job = pool.spawn_blocking(move || span.in_scope(|| runner.time(bytes, work)));
+        Job(Place::Away(AbortOnDropHandle::new(job)))
     }
 
     fn time<T>(&self, bytes: usize, work: impl FnOnce() -> T) -> T {
         let began = Instant::now();
         let result = work();
         let nanos = (began.elapsed().as_nanos() << 10) / bytes.max(1) as u128;
-        self.nanos_per_kib.store(nanos.try_into().unwrap_or(u64::MAX), Relaxed);
+        // The estimate rises slowly, since a job also takes long when its thread is preempted.
+        let ceiling = match self.nanos_per_kib.load(Relaxed) {
+            0 => u64::MAX,
+            earlier => earlier.saturating_add(earlier / 8 + 1),
+        };
+        self.nanos_per_kib.store(nanos.try_into().unwrap_or(u64::MAX).min(ceiling), Relaxed);
         result
     }
 }
@@ -103,7 +117,7 @@ impl<T, F: FnOnce() -> T> Job<T, F> {
     pub async fn finish(self) -> Result<T, JoinError> {
         match self.0 {
             Place::Here { work, bytes, runner } => Ok(runner.time(bytes, work)),
-            Place::Away(handle) => handle.await?,
+            Place::Away(handle) => handle.await,
         }
     }
 }
