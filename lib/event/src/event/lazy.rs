@@ -4,7 +4,7 @@
 //! fields of its source and its sorted edits. That is enough to look up a field and to write JSON
 //! without a tree.
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc};
+use std::{cmp::Ordering, collections::BTreeMap, ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use vrl::{
@@ -217,6 +217,26 @@ impl Lazy {
         };
         let mut added = &fields.0[..];
         let mut edits = self.overlay.as_ref().map_or(&[][..], |overlay| overlay.edits.as_slice());
+        // The common case has only two lists to merge.
+        if edits.is_empty() && line.is_none() {
+            for member in members {
+                let key = member.key(text);
+                let mut entry = Entry::Member(member);
+                while let Some(field) = added.first() {
+                    match json::compare_keys(field.name.as_bytes(), key) {
+                        Ordering::Less => visit(field.name.as_bytes(), Entry::Source(field)),
+                        Ordering::Equal if field.overwrites => entry = Entry::Source(field),
+                        Ordering::Equal => {}
+                        Ordering::Greater => break,
+                    }
+                    added = &added[1..];
+                }
+                visit(key, entry);
+            }
+            return added
+                .iter()
+                .for_each(|field| visit(field.name.as_bytes(), Entry::Source(field)));
+        }
         loop {
             let own = line
                 .map(|key| key.name.as_bytes())

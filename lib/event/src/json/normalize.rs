@@ -19,14 +19,17 @@ pub(crate) struct Member {
 }
 
 impl Member {
+    #[inline]
     pub fn key<'a>(&self, text: &'a [u8]) -> &'a [u8] {
         &text[self.start + 1..self.colon - 1]
     }
 
+    #[inline]
     pub fn value<'a>(&self, text: &'a [u8]) -> &'a [u8] {
         &text[self.colon + 1..self.end - 1]
     }
 
+    #[inline]
     pub fn json<'a>(&self, text: &'a [u8]) -> &'a [u8] {
         &text[self.start..self.end]
     }
