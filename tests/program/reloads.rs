@@ -140,6 +140,21 @@ async fn a_port_moves_to_an_overlapping_address_and_takes_up_a_new_certificate()
 }
 
 #[tokio::test]
+async fn connections_outlive_a_move_to_an_overlapping_address() {
+    let emulator = emulator().await;
+    let config = to_pubsub(&http_source(""), &emulator, "");
+    let scratch = Scratch::new(&config);
+    let mut process = scratch.start();
+    let client = client_of(&mut process, "in").await;
+    let mut open = TcpStream::connect(client.address).await.unwrap();
+    let overlapping = format!("[::ffff:127.0.0.1]:{}", client.address.port());
+    reload(&mut process, &scratch, &config.replace("127.0.0.1:0", &overlapping), 1).await;
+    client.post("a").await.assert(200, "");
+    open.write_all(b"GET /ping HTTP/1.1\r\nhost: localhost\r\n\r\n").await.unwrap();
+    assert_eq!(open.read_u8().await.unwrap(), b'H');
+}
+
+#[tokio::test]
 async fn a_port_that_cannot_be_had_refuses_the_reload_and_changes_nothing() {
     let emulator = emulator().await;
     let config = to_pubsub(&http_source(""), &emulator, "");

@@ -26,6 +26,15 @@ pub enum Peer {
     Unix(Option<PathBuf>),
 }
 
+impl Address {
+    /// Whether a connection could be meant for either.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        let (Self::Ip(one), Self::Ip(other)) = (self, other) else { return self == other };
+        let ips = [one, other].map(|address| address.ip().to_canonical());
+        one.port() == other.port() && (ips[0] == ips[1] || ips.iter().any(IpAddr::is_unspecified))
+    }
+}
+
 impl Peer {
     pub(crate) fn of(address: &SockAddr) -> Self {
         address.as_socket().map_or_else(|| Self::unix(address.as_pathname()), Self::Ip)

@@ -132,6 +132,11 @@ impl<T: Transport> Port<T> {
         socket.set_nonblocking(true).map(|()| socket)
     }
 
+    /// Where it listens, with the number that it got for port 0.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
     /// The socket, for its options.
     pub fn options(&self) -> SockRef<'_> {
         SockRef::from(&self.transport)

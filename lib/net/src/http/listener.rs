@@ -4,22 +4,24 @@ use std::{
     convert::Infallible,
     net::SocketAddr,
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, OnceLock, PoisonError,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
 
+use futures::FutureExt;
+use tokio::task::unconstrained;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
-use vector_gcp_component::{BoxError, Claim, Context, Options};
+use vector_gcp_component::{BoxError, Claim, Context, Options, Resources};
 use vector_gcp_config::Diagnostic;
 
 use super::{
     Handler, connection,
     site::{Server, Site},
 };
-use crate::{Address, Connections, Handshaker, ListenerTls, Port};
+use crate::{Accepted, Address, Connections, Handshaker, ListenerTls, Port};
 
 /// Where and how a component listens.
 #[derive(Clone, Debug)]
@@ -45,6 +47,19 @@ struct Tenants {
     count: AtomicU64,
     server: OnceLock<Arc<Server>>,
     closing: CancellationToken,
+}
+
+/// Where a component last listened, and the state that had its [`Tenants`].
+#[derive(Default)]
+struct Previous(Mutex<Option<(Address, Resources)>>);
+
+/// A component that moves to an overlapping address has a new port, but keeps its connections.
+fn state_for(port: &Port<Connections>, context: &Context) -> Resources {
+    let Ok(previous) = context.inheritance.lasting("", || Ok::<_, Infallible>(Previous::default()));
+    let mut previous = previous.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = previous.take().filter(|(address, _)| address.overlaps(port.address()));
+    let state = kept.map_or_else(|| port.state.clone(), |(_, state)| state);
+    previous.insert((port.address().clone(), state)).1.clone()
 }
 
 impl Drop for Tenants {
@@ -88,7 +103,8 @@ impl ListenerConfig {
     pub fn bind(&self, context: &Context) -> Result<Listener, BoxError> {
         let tls = self.tls.handshaker(&["h2", "http/1.1"])?;
         let port = Port::bind(&Address::Ip(self.address), None, context)?;
-        let Ok(tenants) = port.state.shared("", || Ok::<_, Infallible>(Tenants::default()));
+        let Ok(tenants) =
+            state_for(&port, context).shared("", || Ok::<_, Infallible>(Tenants::default()));
         let (generation, descriptors) = (tenants.count.fetch_add(1, Relaxed), context.descriptors);
         Ok(Listener { port, tenants, generation, descriptors, tls, max_age: None })
     }
@@ -117,14 +133,16 @@ impl Listener {
         let server = Arc::clone(tenants.server.get_or_init(first));
         server.install(site);
 
-        let accept = async move {
+        let serve = |accepted: Accepted| {
+            let max_age = max_age.map_or(Duration::MAX, |(least, most)| {
+                least + Duration::from_secs(fastrand::u64(..=(most - least).as_secs()))
+            });
+            let serve = connection::serve(Arc::clone(&server), accepted, max_age);
+            tokio::spawn(serve.in_current_span());
+        };
+        let accept = async {
             loop {
-                let accepted = port.accept(server.open_limit).await;
-                let max_age = max_age.map_or(Duration::MAX, |(least, most)| {
-                    least + Duration::from_secs(fastrand::u64(..=(most - least).as_secs()))
-                });
-                let serve = connection::serve(Arc::clone(&server), accepted, max_age);
-                tokio::spawn(serve.in_current_span());
+                serve(port.accept(server.open_limit).await);
             }
         };
         tokio::select! {
@@ -132,6 +150,13 @@ impl Listener {
             () = stop => {}
             _ = accept => {}
         }
+        // A successor at another address takes those that closing this port would reset.
+        if Arc::strong_count(&port) == 1 && Arc::strong_count(&tenants) > 1 {
+            let waiting =
+                || unconstrained(port.accept_waiting(server.open_limit)).now_or_never()?;
+            std::iter::from_fn(waiting).take(Connections::BACKLOG.into()).for_each(serve);
+        }
+        drop((port, server));
         drop(tenants);
         unused.cancelled().await;
     }
