@@ -20,10 +20,12 @@ use super::address::Io;
 
 const READ_BYTES: usize = 64 << 10;
 
+type Http1 = Connection<TokioIo<Box<dyn Io>>, Empty<Bytes>>;
+
 /// It drives its own connection: each log line is a piece of the body, and handing every one from
 /// task to task would cost more than reading it.
 pub struct Answer {
-    connection: Fuse<Connection<TokioIo<Box<dyn Io>>, Empty<Bytes>>>,
+    connection: Fuse<Http1>,
     body: Incoming,
 }
 
