@@ -101,7 +101,7 @@ async fn a_reload_in_an_outage_keeps_every_port_open_and_every_request_waiting()
 async fn a_stuck_sink_that_is_removed_gives_its_events_back_and_its_metrics_go() {
     let (up, down) = (emulator().await, emulator().await);
     down.set_faults(outage);
-    let kept = to_pubsub(&http_source(""), &up, "") + EXPORTER;
+    let kept = to_pubsub(&http_source(""), &up, "") + EXPORTER + "flush_period_secs = 1\n";
     let stuck = other_sink(&down, "in", &format!("encoding.codec = 'text'\n{QUICK}"));
     let scratch = Scratch::new(&(kept.clone() + &stuck));
     let mut process =

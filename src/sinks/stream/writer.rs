@@ -1,6 +1,6 @@
 //! Writes what waits in the queue, acknowledges it, and deals with what cannot be written.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::future::try_join_all;
 use metrics::{Counter, Gauge};
@@ -165,7 +165,11 @@ fn write<S: Streams>(streams: &S, group: &mut Group<S::Name>) -> Written {
     let mut written = Written::default();
     for name in names {
         let texts = group.iter().filter_map(|(load, _)| Some(&load.texts.get(&name)?.bytes[..]));
-        let bytes = Vec::from_iter(texts).concat();
+        let bytes = match Vec::from_iter(texts)[..] {
+            // A text that fills a group alone may be hundreds of megabytes.
+            [only] => Cow::Borrowed(only),
+            ref several => Cow::Owned(several.concat()),
+        };
         let bad_name = match streams.write(&name, &bytes) {
             Ok(()) => None,
             Err(WriteError::Name { problem }) => Some(problem),
