@@ -178,6 +178,7 @@ fn write<S: Streams>(streams: &S, group: &mut Group<S::Name>) -> Written {
                 continue;
             }
         };
+        written.bytes += if bad_name.is_none() { bytes.len() } else { 0 };
         for (load, _) in group.iter_mut() {
             let events = load.texts.remove(&name).unwrap_or_default().events;
             match &bad_name {
@@ -189,7 +190,6 @@ fn write<S: Streams>(streams: &S, group: &mut Group<S::Name>) -> Written {
                 })),
             }
         }
-        written.bytes += if bad_name.is_none() { bytes.len() } else { 0 };
     }
     written
 }
