@@ -9,7 +9,7 @@ pub struct Settings {
     pub sink_type: &'static str,
     /// Whether all records go to one destination, whichever they were held for.
     pub has_one_destination: bool,
-    /// Past this many bytes, [`Hold::keep`] waits.
+    /// Past this many bytes, [`Hold::keep`](crate::Hold::keep) waits.
     pub max_size: u64,
     /// The labels of its metrics.
     pub telemetry: Telemetry,
