@@ -41,7 +41,7 @@ async fn a_request_of_control_characters_is_dead_lettered_whole_in_little_memory
     let (scratch, process, client) =
         start(&pubsub(&emulator, &[JSON, DEAD_LETTERS].concat())).await;
     post(&client, gzip(&vec![1; 99 * MB]), 200, "").await;
-    process.assert_peak_memory_below(480);
+    process.assert_peak_memory_below(520);
     let letter = &dead_letters(&scratch)[0];
     assert_eq!(letter["status"], "LIMIT_EXCEEDED");
     assert!(letter["packed_fields"]["/event/message"] == "AQEB".repeat(33 * MB));

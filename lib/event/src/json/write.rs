@@ -99,8 +99,7 @@ pub fn escaped_len(text: &[u8]) -> usize {
 
 /// Appends a string that is known to be UTF-8.
 pub(crate) fn write_str(mut text: &[u8], out: &mut Vec<u8>) {
-    // With no room to spare, the next field would have a huge string copied to a larger buffer.
-    out.reserve(text.len() + text.len() / 8 + 2);
+    out.reserve(text.len() + 2);
     out.push(b'"');
     while let Some(at) = find_escape(text) {
         out.extend_from_slice(&text[..at]);
