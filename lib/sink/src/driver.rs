@@ -1,6 +1,7 @@
 //! The task that runs the engine's jobs and feeds it their results and the time.
 
 use std::{
+    collections::VecDeque,
     pin::pin,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
@@ -16,6 +17,10 @@ use crate::{
     BoxError, FailurePolicy, Kept, Refusal, Request, Service, SinkError, Totals,
     engine::{Engine, Job, Work},
 };
+
+/// When a destination is isolated, all its batches turn to the keeper at once, and each takes
+/// several kilobytes while it is being kept.
+const MAX_KEEPS: usize = 1024;
 
 /// What writers and the driver share.
 #[derive(Debug)]
@@ -93,6 +98,28 @@ enum Done {
     Kept(Result<Kept, BoxError>),
 }
 
+/// Lets the keeper's jobs begin in order, [`MAX_KEEPS`] at a time. No other job waits for them,
+/// since a keeper that is full needs calls to make room.
+#[derive(Default)]
+struct Keeps {
+    waiting: VecDeque<Job>,
+    running: usize,
+}
+
+impl Keeps {
+    fn next_job(&mut self, engine: &mut Engine, now: Instant) -> Option<Job> {
+        while let Some(job) = engine.next_job(now) {
+            match job.work {
+                Work::Keep(..) => self.waiting.push_back(job),
+                _ => return Some(job),
+            }
+        }
+        let job = self.waiting.pop_front_if(|_| self.running < MAX_KEEPS)?;
+        self.running += 1;
+        Some(job)
+    }
+}
+
 /// Owned by the driver, so that nobody waits for ever if its task is dropped or panics.
 pub(crate) struct Lifeline(pub Arc<Shared>);
 
@@ -105,21 +132,24 @@ impl Drop for Lifeline {
 pub(crate) async fn drive(lifeline: Lifeline, service: Arc<impl Service>, policy: FailurePolicy) {
     let shared = &lifeline.0;
     let mut running = FuturesUnordered::new();
-    let mut done = Vec::new();
+    let (mut done, mut keeps) = (Vec::new(), Keeps::default());
     let mut timer = pin!(sleep_until(Instant::now()));
     loop {
         let alarm = {
             let (mut state, now) = (shared.lock(), Instant::now());
             let engine = &mut state.engine;
             let before = engine.totals().held;
-            done.drain(..).for_each(|(job, done)| apply(engine, job, done, now));
+            for (job, done) in done.drain(..) {
+                keeps.running -= usize::from(matches!(done, Done::Kept(_)));
+                apply(engine, job, done, now);
+            }
             if engine.recall_ends(now).is_some_and(|end| end <= now) {
                 running.clear();
+                keeps = Keeps::default();
                 engine.end_recall();
             }
-            running.extend(
-                std::iter::from_fn(|| engine.next_job(now)).map(|job| run(job, &*service, &policy)),
-            );
+            let jobs = std::iter::from_fn(|| keeps.next_job(engine, now));
+            running.extend(jobs.map(|job| run(job, &*service, &policy)));
             if engine.totals().held < before {
                 shared.room.notify_one();
             }
