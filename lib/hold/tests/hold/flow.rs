@@ -35,6 +35,21 @@ fn a_failing_topic_delays_the_others_by_seconds_and_goes_out_when_it_recovers() 
 }
 
 #[test]
+fn thousands_of_keys_that_fail_at_once_take_turns_at_a_store_of_any_size() {
+    for max_size in [1 << 30, 20_000] {
+        let mut scenario = Scenario::calm(4000, |id| ("t0".into(), format!("k{}", id % 3000)));
+        scenario.outages.push(Outage { topic: Some("t0".into()), seconds: 0..60, refusal: DENIED });
+        (scenario.settings.caps.records, scenario.settings.caps.bytes) = (4000, 1 << 20);
+        (scenario.max_pause_millis, scenario.max_size) = (0, max_size);
+        scenario.until_repair = Duration::from_secs(600);
+        let history = run(scenario).unwrap();
+        assert!(last(&history, |_| true) < 500.0);
+        assert!(history.stored == 4000 || max_size == 20_000, "{}", history.stored);
+        assert_eq!(history.held, 0);
+    }
+}
+
+#[test]
 fn a_fixed_topic_or_an_outage_of_the_service_holds_nothing() {
     let mut fixed = Scenario::calm(500, |_| ("t0".into(), String::new()));
     fixed.is_templated = false;
