@@ -89,7 +89,9 @@ impl<'a> Trial<'a> {
     fn print_input(&self) -> Containers {
         let input = self.directory.path().join("input");
         let (containers, volume) = (Containers::new(&input), format!("{}:/in:ro", input.display()));
-        containers.run("printer", &["--volume", &volume], "sleep 2; cat /in/0.log; sleep 200");
+        // The engine's own default may rotate the lines away before anybody has read them.
+        let options = ["--volume", &volume, "--log-opt=max-size=2g"];
+        containers.run("printer", &options, "sleep 2; cat /in/0.log; sleep 200");
         containers
     }
 
