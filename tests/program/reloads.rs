@@ -118,6 +118,17 @@ async fn a_stuck_sink_that_is_removed_gives_its_events_back_and_its_metrics_go()
     process.stop(Signal::TERM).await.assert(0, &["go back to their senders"]);
 }
 
+/// Linux resets a connection that reaches a listener just as it closes, so a test must not race that.
+async fn ipv4_listener_closes(port: u16) {
+    let listening = format!("0100007F:{port:04X} 00000000:0000 0A");
+    let closing = async {
+        while std::fs::read_to_string("/proc/net/tcp").unwrap().contains(&listening) {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+    };
+    crate::support::within_patience("the end of the old listener", closing).await;
+}
+
 #[tokio::test]
 async fn a_port_moves_to_an_overlapping_address_and_takes_up_a_new_certificate() {
     let emulator = emulator().await;
@@ -136,6 +147,7 @@ async fn a_port_moves_to_an_overlapping_address_and_takes_up_a_new_certificate()
     // The same address as IPv6 spells it, which the kernel takes for the same port.
     let overlapping = format!("[::ffff:127.0.0.1]:{}", plain.address.port());
     reload(&mut process, &scratch, &config.replace("127.0.0.1:0", &overlapping), 2).await;
+    ipv4_listener_closes(plain.address.port()).await;
     plain.tls(&second, None).post("c").await.assert(200, "");
 }
 
@@ -149,6 +161,7 @@ async fn connections_outlive_a_move_to_an_overlapping_address() {
     let mut open = TcpStream::connect(client.address).await.unwrap();
     let overlapping = format!("[::ffff:127.0.0.1]:{}", client.address.port());
     reload(&mut process, &scratch, &config.replace("127.0.0.1:0", &overlapping), 1).await;
+    ipv4_listener_closes(client.address.port()).await;
     client.post("a").await.assert(200, "");
     open.write_all(b"GET /ping HTTP/1.1\r\nhost: localhost\r\n\r\n").await.unwrap();
     assert_eq!(open.read_u8().await.unwrap(), b'H');
