@@ -13,7 +13,7 @@ use crate::{
     client::{Client, certificate, client_of, http_source},
     metrics::{EXPORTER, Page},
     pipelines::{deliveries, emulator, other_sink, outage, to_pubsub},
-    support::{Process, Scratch, published},
+    support::{Process, Scratch, published, until},
 };
 
 const QUICK: &str = "request.retry_max_duration_secs = 0.01";
@@ -121,12 +121,8 @@ async fn a_stuck_sink_that_is_removed_gives_its_events_back_and_its_metrics_go()
 /// Linux resets a connection that reaches a listener just as it closes, so a test must not race that.
 async fn ipv4_listener_closes(port: u16) {
     let listening = format!("0100007F:{port:04X} 00000000:0000 0A");
-    let closing = async {
-        while std::fs::read_to_string("/proc/net/tcp").unwrap().contains(&listening) {
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
-        }
-    };
-    crate::support::within_patience("the end of the old listener", closing).await;
+    let is_closed = || !std::fs::read_to_string("/proc/net/tcp").unwrap().contains(&listening);
+    until("the end of the old listener", is_closed).await;
 }
 
 #[tokio::test]

@@ -55,6 +55,16 @@ pub async fn within_patience<T>(what: &str, future: impl Future<Output = T>) -> 
         .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
 
+/// Waits for something that announces nothing.
+pub async fn until(what: &str, condition: impl Fn() -> bool) {
+    let waiting = async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    within_patience(what, waiting).await;
+}
+
 /// A working directory, whose `pipeline.toml` has it as `data_dir`.
 pub struct Scratch(TempDir);
 

@@ -18,7 +18,7 @@ use crate::{
     metrics::{EXPORTER, Page},
     pipelines::{assert_refused, deliveries, emulator, outage, to_pubsub},
     reloads::reload,
-    support::{Process, Scratch, published, repository, within_patience},
+    support::{Process, Scratch, published, repository, until},
 };
 
 const SOURCE: &str =
@@ -34,15 +34,6 @@ async fn connect(scratch: &Scratch) -> Process {
     process.logs("connected to the Docker engine").await;
     until("checkpoints", || scratch.path(CHECKPOINTS).exists()).await;
     process
-}
-
-async fn until(what: &str, condition: impl Fn() -> bool) {
-    let waiting = async {
-        while !condition() {
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
-        }
-    };
-    within_patience(what, waiting).await;
 }
 
 /// Waits for each of `last`, stops the program, and returns all its lines, sorted.

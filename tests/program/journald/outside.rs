@@ -9,7 +9,7 @@ use super::{CONSOLE, source};
 use crate::{
     pipelines::{emulator, lines, numbers, schema, to_pubsub},
     reloads::reload,
-    support::{Process, Scratch, published, repository, within_patience},
+    support::{Process, Scratch, published, repository, until, within_patience},
 };
 
 const DAEMON: &str =
@@ -87,15 +87,6 @@ impl Journal {
         })
         .await
     }
-}
-
-async fn until(what: &str, condition: impl Fn() -> bool) {
-    within_patience(what, async {
-        while !condition() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    })
-    .await;
 }
 
 /// What a run prints, up to `last`.
